@@ -1,0 +1,1 @@
+"""Stage one: a class list becomes a versioned vocabulary of visual concepts."""

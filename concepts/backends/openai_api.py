@@ -1,0 +1,118 @@
+"""The `openai` backend: OpenAI, or any server that speaks its chat API."""
+
+import json
+import os
+from collections.abc import Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from functools import cached_property
+from itertools import islice
+from typing import Any
+
+from concepts.backends import Values
+from concepts.prompts import Answer, Prompt
+from owod_common.errors import UserError
+
+DEFAULT_MODEL = "gpt-4o-mini"
+ATTEMPTS = 3  # for a reply that is no valid answer; the SDK retries 429, 5xx and time-outs
+TRANSPORT_RETRIES = 4
+
+
+class OpenAIBackend:
+    reads_logits = False
+
+    def __init__(
+        self,
+        model: str,
+        base_url: str | None,
+        *,
+        concurrency: int,
+        timeout: float,
+        decoding: dict[str, Any],
+    ) -> None:
+        self._base_url = base_url or os.environ.get("OPENAI_BASE_URL")
+        self._concurrency, self._timeout = concurrency, timeout
+        # Reasoning models reject these, so only what the user set is sent.
+        self._decoding = {name: value for name, value in decoding.items() if value is not None}
+        self.identity: dict[str, Any] = {"backend": "openai", "model": model, **self._decoding}
+        # Two servers may give one name to different models.
+        self.settings: dict[str, Any] = {"server": (self._base_url or "").rstrip("/")}
+
+    def answer(self, prompt: Prompt, questions: Sequence[Values]) -> Iterator[dict[int, Answer]]:
+        """After a failure nothing new is sent, and the answers in flight are still kept."""
+        client = self._client
+        waiting = iter(enumerate(questions))
+        running: dict[Future[Answer], int] = {}
+        failure: BaseException | None = None
+        with ThreadPoolExecutor(self._concurrency) as pool:
+            while True:
+                room = 0 if failure else self._concurrency - len(running)
+                for number, values in islice(waiting, room):
+                    running[pool.submit(self._ask, client, prompt, values)] = number
+                if not running:
+                    break
+                for future in wait(running, return_when=FIRST_COMPLETED).done:
+                    number = running.pop(future)
+                    failure = failure or future.exception()
+                    if not future.exception():
+                        yield {number: future.result()}
+        if failure:
+            raise failure
+
+    @cached_property
+    def _client(self) -> Any:
+        import openai
+
+        key = os.environ.get("OPENAI_API_KEY", "").strip()
+        if not key and not self._base_url:
+            raise UserError("set OPENAI_API_KEY, or give --base-url for a server of your own")
+        return openai.OpenAI(
+            api_key=key or "no-key-needed",
+            base_url=self._base_url,
+            timeout=self._timeout,
+            max_retries=TRANSPORT_RETRIES,
+        )
+
+    def _ask(self, client: Any, prompt: Prompt, values: Values) -> Answer:
+        import openai
+
+        instruction, examples, question = prompt.render(values)
+        content = (
+            f"{instruction}\n\nExamples:\n{examples}\nAnswer for:\n{question}\n\n"
+            f"Reply with one JSON object of this schema: {json.dumps(prompt.schema)}"
+        )
+        schema = {"name": prompt.name, "strict": True, "schema": prompt.schema}
+        for _ in range(ATTEMPTS):
+            try:
+                response = client.chat.completions.with_raw_response.create(
+                    model=self.identity["model"],
+                    messages=[{"role": "user", "content": content}],
+                    response_format={"type": "json_schema", "json_schema": schema},
+                    **self._decoding,
+                )
+            except openai.OpenAIError as error:
+                problem = str(error)
+                break
+            outcome = read_reply(prompt, response.text.replace(client.api_key, "[key]"))
+            if isinstance(outcome, dict):
+                return outcome
+            problem = outcome
+        raise UserError(
+            f"no answer to the {prompt.name} question {question[:80]!r}: "
+            f"{problem.replace(client.api_key, '[key]')[:300]}. "
+            "The answers so far are cached; run the command again to carry on"
+        )
+
+
+def read_reply(prompt: Prompt, body: str) -> Answer | str:
+    """The answer in the body of a 200 response, or why there is none."""
+    try:
+        choice = json.loads(body)["choices"][0]
+        message = choice["message"]
+        if message.get("refusal") or choice.get("finish_reason") == "content_filter":
+            return f"the model refused ({message.get('refusal')})"
+        if choice.get("finish_reason") == "length":
+            return "the reply was cut off; raise --max-tokens"
+        text = message["content"]
+        return prompt.parse(text) or f"the reply is not JSON of the right shape: {text[:100]!r}"
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        return f"the server sent no chat completion: {body[:100]!r}"

@@ -1,0 +1,56 @@
+"""A vocabulary under construction."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from concepts.vocabulary import Concept, Discriminative, Vocabulary
+
+CERTAIN = 10.0  # the log-odds of a cell that is stated and not estimated
+
+
+@dataclass
+class Draft:
+    classes: tuple[str, ...]
+    columns: dict[str, np.ndarray] = field(default_factory=dict)  # attribute -> log-odds per class
+    discriminative: dict[str, list[tuple[int, int]]] = field(default_factory=dict)
+    shared: list[str] = field(default_factory=list)
+    inherited: set[str] = field(default_factory=set)
+
+    @classmethod
+    def extending(cls, parent: Vocabulary | None, classes: tuple[str, ...]) -> "Draft":
+        """The parent's concepts, in their order, with NaN for each new class."""
+        draft = cls(classes)
+        if parent is None:
+            return draft
+        for concept in (*parent.discriminative, *parent.shared):
+            share = np.clip(np.array(concept.confidence) / 100, 0.004, 0.996)
+            unasked = np.full(len(classes) - len(share), np.nan)
+            draft.columns[concept.text] = np.append(np.log(share / (1 - share)), unasked)
+        index = {name: i for i, name in enumerate(classes)}
+        for concept in parent.discriminative:
+            draft.discriminative[concept.text] = [(index[a], index[b]) for a, b in concept.pairs]
+        draft.shared = [concept.text for concept in parent.shared]
+        draft.inherited = set(draft.columns)
+        return draft
+
+    def table(self) -> np.ndarray:
+        """(classes, attributes), in the order of `columns`."""
+        return np.array(list(self.columns.values())).reshape(-1, len(self.classes)).T
+
+    def concepts(self) -> tuple[tuple[Discriminative, ...], tuple[Concept, ...]]:
+        names = self.classes
+        discriminative = tuple(
+            Discriminative(
+                *self._cells(text), tuple((names[a], names[b]) for a, b in sorted(pairs))
+            )
+            for text, pairs in self.discriminative.items()
+        )
+        return discriminative, tuple(Concept(*self._cells(text)) for text in self.shared)
+
+    def _cells(self, text: str) -> tuple[str, tuple[str, ...], tuple[int, ...]]:
+        column = self.columns[text]
+        percent = np.rint(100 / (1 + np.exp(-column)))
+        percent = np.where(column > 0, np.maximum(percent, 51), np.minimum(percent, 49))
+        holders = tuple(name for name, odds in zip(self.classes, column) if odds > 0)
+        return text, holders, tuple(int(value) for value in percent)

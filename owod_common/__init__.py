@@ -1,0 +1,1 @@
+"""What both stages share: the error type, command conventions and safe file handling."""

@@ -1,0 +1,59 @@
+"""Pretrained models by name: the local copy first, so that nothing needs the network twice."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from owod_common.errors import UserError
+from owod_common.files import cache_root, digest, write_file
+
+MODEL_FILES = ("*.json", "*.safetensors", "*.txt", "*.jinja", "*.model")
+
+
+def downloaded(name: str, revision: str | None = None, file: str = "config.json") -> Path | None:
+    """The folder that holds `file` of the model, if this machine has it."""
+    if Path(name).is_dir():
+        return Path(name)
+    from huggingface_hub import try_to_load_from_cache
+
+    try:
+        found = try_to_load_from_cache(name, file, revision=revision)
+    except ValueError:
+        raise UserError(f"{name!r} is neither a folder nor a Hugging Face model name") from None
+    return Path(found).parent if isinstance(found, str) else None
+
+
+def model_folder(
+    name: str, revision: str | None = None, files: Sequence[str] = MODEL_FILES
+) -> Path:
+    """A folder with the model's settings and safetensors weights, downloading what is missing."""
+    folder = downloaded(name, revision)
+    if folder and (Path(name).is_dir() or _receipt(folder).exists()):
+        return folder
+    from huggingface_hub import errors, snapshot_download
+
+    try:
+        folder = Path(
+            snapshot_download(
+                name, revision=revision, allow_patterns=list(files), ignore_patterns=["*/*"]
+            )
+        )
+    except errors.GatedRepoError:
+        raise UserError(
+            f"model {name!r} is gated: accept its terms at huggingface.co/{name}, "
+            "then run 'hf auth login'"
+        ) from None
+    except (errors.HfHubHTTPError, errors.EntryNotFoundError, OSError) as error:
+        raise UserError(
+            f"model {name!r} is not on this machine and could not be downloaded "
+            f"({getattr(error, 'strerror', None) or type(error).__name__}): check the name and "
+            "the connection, run 'hf auth login' if it is private, or give a local folder"
+        ) from None
+    if files == MODEL_FILES and any(folder.glob("*.safetensors")):
+        write_file(_receipt(folder), "")
+    return folder
+
+
+def _receipt(snapshot: Path) -> Path:
+    """Marks a finished download; a folder alone may be left from an interrupted one."""
+    blobs = sorted(str(path.resolve()) for path in snapshot.iterdir())
+    return cache_root() / "downloads" / digest(blobs)

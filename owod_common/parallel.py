@@ -1,0 +1,34 @@
+"""Working on several images at once."""
+
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+import torch
+
+T, R = TypeVar("T"), TypeVar("R")
+MOST_WORKERS = 4  # beyond this they queue for the interpreter
+
+
+def threaded(function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
+    """Map in order. One image's layers are too small to keep several cores busy, so the cores are
+    shared out among images. The first runs alone, and loads whatever loads on first use."""
+    yield from map(function, items[:1])
+    cores = torch.get_num_threads()
+    workers = min(cores, MOST_WORKERS)
+    if workers == 1 or torch.cuda.is_initialized():
+        yield from map(function, items[1:])
+        return
+    running: deque[Future[R]] = deque()
+    try:
+        with ThreadPoolExecutor(
+            workers, initializer=torch.set_num_threads, initargs=(cores // workers,)
+        ) as pool:
+            for item in items[1:]:
+                running.append(pool.submit(function, item))
+                if len(running) > 2 * workers:
+                    yield running.popleft().result()
+            yield from (future.result() for future in running)
+    finally:
+        torch.set_num_threads(cores)
