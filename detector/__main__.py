@@ -1,0 +1,6 @@
+from pathlib import Path
+
+from owod_common.command import list_commands
+
+COMMANDS = ["pipeline", "check", "train", "evaluate", "predict", "discover", "teach", "export"]
+list_commands("detector", Path(__file__).parent, COMMANDS)

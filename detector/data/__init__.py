@@ -1,0 +1,1 @@
+"""Labels and images, from the files that users bring to training batches."""

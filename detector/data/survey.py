@@ -1,0 +1,52 @@
+"""What a benchmark's data holds, and everything that is wrong with it."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from detector.data.dataset import Dataset
+from detector.data.labelled import LabelledImage
+from owod_common.errors import listing
+
+
+@dataclass(frozen=True)
+class Counts:
+    images: int
+    boxes: dict[str, int]
+
+    @classmethod
+    def of(cls, images: Sequence[LabelledImage], classes: Sequence[str]) -> "Counts":
+        found = Counter(name for image in images for name in image.objects())
+        return cls(len(images), dict.fromkeys(classes, 0) | dict(found))
+
+    def __str__(self) -> str:
+        return f"{self.images} images; " + ", ".join(
+            f"{name} {n}" for name, n in self.boxes.items()
+        )
+
+
+@dataclass(frozen=True)
+class Survey:
+    tasks: list[Counts]
+    test: Counts | None
+    errors: list[str]
+    warnings: list[str]
+
+
+def survey(dataset: Dataset, last_task: int, first_task: int = 1) -> Survey:
+    benchmark, tasks, trained = dataset.benchmark, [], set()
+    for task in range(first_task, last_task + 1):
+        images = dataset.training(task) if benchmark.task(task).train else []
+        tasks.append(Counts.of(images, benchmark.task(task).classes))
+        trained.update(image.path for image in images)
+    test, known = dataset.test() if benchmark.test else [], benchmark.known(last_task)
+    counts = Counts.of(test, known) if benchmark.test else None
+    for image in test:
+        if image.path in trained:
+            dataset.problems.warn(
+                "test images that are trained on too, which flatters the figures", image.path
+            )
+    warnings = dataset.problems.warnings
+    if counts and test and (absent := [name for name in known if not counts.boxes[name]]):
+        warnings.append(f"classes with no test box, left out of the mean: {listing(absent)}")
+    return Survey(tasks, counts, list(dict.fromkeys(dataset.problems.errors)), warnings)

@@ -1,0 +1,123 @@
+"""From named groups to a benchmark's next task."""
+
+import json
+import os
+from itertools import accumulate
+from pathlib import Path
+
+import msgspec
+import yaml
+from msgspec import structs
+
+from concepts.benchmark import (
+    Benchmark,
+    Source,
+    Task,
+    built_in_names,
+    checked,
+    clean_name,
+    load_benchmark,
+)
+from detector.data.annotations import ImageFolder
+from detector.data.coco import read_coco, write_coco
+from detector.discovery.sheets import ANNOTATIONS, NAMES
+from detector.run import Run
+from owod_common.command import note
+from owod_common.errors import UserError, suggestion
+from owod_common.files import read_text, write_file
+from owod_common.yaml_files import read_yaml, write_yaml
+
+LABELS = "task.json"
+
+
+def label_groups(discovery: Path, images: Path, known: tuple[str, ...]) -> tuple[str, ...]:
+    """Write the named groups' boxes as labels, and return the new classes.
+
+    The pre-annotations may have been corrected in a labelling tool; a category that is not called
+    group-N there is a class already.
+    """
+    names = {
+        key: clean_name(name) for key, name in read_yaml(discovery / NAMES, dict[str, str]).items()
+    }
+    annotations = read_coco(discovery / ANNOTATIONS, ImageFolder(images))
+    groups = sorted({label.name for annotation in annotations for label in annotation.labels})
+    for key in names.keys() - groups:
+        raise UserError(f"{discovery / NAMES}: there is no {key!r}{suggestion(key, groups)}")
+    names |= {
+        name: clean_name(name)
+        for name in groups
+        if not name.startswith("group-") and name not in names
+    }
+    if not names:
+        raise UserError(f"no group has a name yet; write them in {discovery / NAMES}")
+    for name in names.values():
+        if name.casefold() in map(str.casefold, known):
+            raise UserError(
+                f"{discovery / NAMES}: {name!r} is known already; a task brings new classes"
+            )
+    labelled = []
+    for annotation in annotations:
+        if objects := [
+            (names[label.name], label.box) for label in annotation.labels if label.name in names
+        ]:
+            width, height = annotation.size or (0, 0)
+            labelled.append(
+                (os.path.relpath(annotation.image, images), (int(width), int(height)), objects)
+            )
+    write_coco(discovery / LABELS, labelled)
+    return tuple(dict.fromkeys(names.values()))
+
+
+def add_task(run: Run, classes: tuple[str, ...], discovery: Path, images: Path) -> Benchmark:
+    """Append the task to the run's benchmark file. Where that file is built in, gone, read-only
+    or has later tasks of its own, a copy in the discovery's folder gets the task."""
+    number = run.settings.task
+    try:
+        benchmark = run.benchmark()
+    except UserError:
+        benchmark = _without_data(run, discovery)
+    labels, folder = (
+        os.path.relpath(p.resolve(), benchmark.root) for p in (discovery / LABELS, images)
+    )
+    task = Task(classes, (Source(labels, folder),))
+    extended = checked(
+        structs.replace(benchmark, tasks=(*benchmark.tasks[:number], task)), discovery / NAMES
+    )
+    if extended.tasks == benchmark.tasks:
+        return benchmark
+    file = Path(benchmark.origin)
+    own = benchmark.origin not in ("", *built_in_names()) and os.access(file, os.W_OK)
+    if own and len(benchmark.tasks) == number and (text := _with_task(read_text(file, 1), task)):
+        write_file(file, text)
+    else:
+        file = discovery / "benchmark.yaml"
+        write_yaml(
+            file,
+            structs.replace(
+                extended, origin="", root=os.path.relpath(benchmark.root, discovery.resolve())
+            ),
+        )
+    note(f"Task {number + 1} is in {file}.")
+    return load_benchmark(file)
+
+
+def _with_task(text: str, task: Task) -> str | None:
+    """The file's text with the task inserted, so that comments and layout stay."""
+    tasks = next(
+        value for key, value in yaml.compose(text, yaml.BaseLoader).value if key.value == "tasks"
+    )
+    if tasks.flow_style:
+        return None
+    # A block ends where the next key starts, or at the end of the file.
+    lines, end = text.splitlines(), tasks.end_mark.line + (tasks.end_mark.column > 0)
+    dash = lines[tasks.start_mark.line].index("-")
+    lines.insert(end, " " * dash + "- " + json.dumps(msgspec.to_builtins(task), ensure_ascii=False))
+    return "\n".join(lines) + "\n"
+
+
+def _without_data(run: Run, root: Path) -> Benchmark:
+    vocabulary = run.pinned.vocabulary
+    ends = list(accumulate(vocabulary.task_sizes))
+    tasks = tuple(Task(vocabulary.classes[start:end]) for start, end in zip([0, *ends], ends))
+    about = {key: vocabulary.provenance[key] for key in ("domain", "glosses")}
+    return Benchmark(name="taught", tasks=tasks, root=str(root.resolve()), **about)

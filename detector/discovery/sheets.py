@@ -1,0 +1,129 @@
+"""What a discovery leaves for a person: sheets of crops, pre-annotations and a file to name groups in."""
+
+import os
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from msgspec import Struct
+from PIL import Image, ImageOps
+
+from concepts.vocabulary import Vocabulary
+from detector.data.coco import write_coco
+from detector.data.images import read_image
+from detector.discovery.grouping import Find
+from detector.report.drawing import data_uri, jpeg
+from owod_common.errors import UserError
+from owod_common.files import write_file, write_json
+from owod_common.pages import write_page
+from owod_common.yaml_files import read_yaml
+
+NAMES, ANNOTATIONS, PAGE, ORIGIN = "names.yaml", "annotations.json", "groups.html", "discovery.json"
+TILE, COLUMNS, MOST_TILES = 112, 8, 24
+NAMES_HEADING = """\
+# Write a class name after each group that is worth keeping; several groups may share one.
+# Then run: python -m detector.teach <this folder>
+"""
+
+
+class Origin(Struct):
+    """Paths from the discovery's folder."""
+
+    run: str | None  # None is the starter model
+    images: str
+
+
+def refuse_if_named(out: Path) -> None:
+    if (out / NAMES).exists() and read_yaml(out / NAMES, dict[str, str]):
+        raise UserError(
+            f"{out / NAMES} has names for the groups that are there; choose another --out"
+        )
+
+
+def write_groups(
+    groups: Sequence[Sequence[Find]],
+    vocabulary: Vocabulary,
+    name_of: Callable[[Sequence[Image.Image]], str] | None,
+    folder: Path,
+    run: Path | None,
+    out: Path,
+) -> list[dict[str, Any]]:
+    summaries, sheets = [], []
+    objects: dict[tuple[Path, tuple[int, int]], list[tuple[str, Sequence[float]]]] = defaultdict(
+        list
+    )
+    for number, members in enumerate(groups, 1):
+        key = f"group-{number:02}"
+        # From the most typical to the least, so that a mixed group looks mixed.
+        crops = [
+            _crop(members[i])
+            for i in np.unique(np.linspace(0, len(members) - 1, MOST_TILES).astype(int))
+        ]
+        sheet = _sheet(crops)
+        write_file(out / "sheets" / f"{key}.jpg", jpeg(sheet))
+        sheets.append(data_uri(sheet, TILE * COLUMNS))
+        typical = np.mean([find.shared for find in members], 0)
+        summaries.append(
+            {
+                "id": key,
+                "name": name_of(crops) if name_of else None,
+                "size": len(members),
+                "concepts": {
+                    vocabulary.shared[j].text: round(float(typical[j]), 2)
+                    for j in np.argsort(-typical)[:5]
+                },
+                "sheet": str(out / "sheets" / f"{key}.jpg"),
+                "boxes": [_record(find) for find in members],
+            }
+        )
+        for find in members:
+            objects[find.path, find.size].append((key, find.box))
+
+    def from_out(path: Path) -> str:
+        return os.path.relpath(path.resolve(), out.resolve())
+
+    images = [
+        (os.path.relpath(path, folder), size, own) for (path, size), own in sorted(objects.items())
+    ]
+    write_coco(out / ANNOTATIONS, images)
+    write_json(out / ORIGIN, Origin(from_out(run) if run else None, from_out(folder)))
+    write_page(
+        Path(__file__).with_name(PAGE),
+        out / PAGE,
+        title="Unknown objects",
+        groups=list(zip(summaries, sheets)),
+    )
+    lines = (
+        f"{s['id']}:   # {s['size']} boxes" + f", perhaps {s['name']}" * bool(s["name"])
+        for s in summaries
+    )
+    write_file(out / NAMES, NAMES_HEADING + "".join(line + "\n" for line in lines))
+    return summaries
+
+
+def _record(find: Find) -> dict[str, Any]:
+    x0, y0, x1, y1 = find.box
+    box = [round(value, 1) for value in (x0, y0, x1 - x0, y1 - y0)]
+    return {"image_id": find.path.stem, "bbox": box, "score": round(find.score, 3)}
+
+
+def _crop(find: Find) -> Image.Image:
+    image = read_image(find.path, 800)
+    x0, y0, x1, y1 = (round(value * image.width / find.size[0]) for value in find.box)
+    crop = image.crop((x0, y0, max(x1, x0 + 2), max(y1, y0 + 2)))
+    crop.thumbnail((224, 224))
+    square = Image.new("RGB", (max(crop.size),) * 2, "white")
+    square.paste(crop, ((square.width - crop.width) // 2, (square.height - crop.height) // 2))
+    return square
+
+
+def _sheet(crops: Sequence[Image.Image]) -> Image.Image:
+    sheet = Image.new("RGB", (TILE * COLUMNS, TILE * -(-len(crops) // COLUMNS)), "white")
+    for index, crop in enumerate(crops):
+        sheet.paste(
+            ImageOps.fit(crop, (TILE - 4, TILE - 4)),
+            (TILE * (index % COLUMNS), TILE * (index // COLUMNS)),
+        )
+    return sheet

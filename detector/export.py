@@ -1,0 +1,31 @@
+"""Write a quick-recipe detector as ONNX."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from owod_common.command import JsonFlag, finish, run
+
+
+def main(
+    folder: Annotated[
+        Path | None, Argument(metavar="[RUN]", help="[default: the starter model]")
+    ] = None,
+    out: Annotated[Path, Option(help="The file to write.")] = Path("detector.onnx"),
+    as_json: JsonFlag = False,
+) -> None:
+    """Export the backbone and heads, with the class and concept names as metadata.
+
+    \b
+    Example: python -m detector.export runs/mine/task1 --out mine.onnx
+    """
+    from detector.onnx_graph import export
+    from detector.run import STARTER, open_run
+
+    export(open_run(folder or STARTER), out)
+    finish({"path": out}, f"Wrote {out}", as_json=as_json)
+
+
+if __name__ == "__main__":
+    run(main)

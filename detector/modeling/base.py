@@ -1,0 +1,59 @@
+"""What the trainer and the predictor ask of any method."""
+
+import torch
+from torch import Tensor, nn
+
+from detector.config import Config
+from detector.modeling import boxes as B
+from detector.modeling.batch import Batch, Candidates, Evidence
+from detector.modeling.concepts import ConceptModel
+from detector.modeling.decomposition import BackgroundSpace
+from detector.modeling.layers import cast_for_inference
+from detector.modeling.neck import PatchNeck
+from detector.modeling.pooling import Pyramid
+from detector.modeling.resnet import FoldedConv, ResNetFPN
+
+MARGIN = 1.3
+
+
+class OpenWorldModel(nn.Module):
+    def __init__(self, config: Config, token_width: int) -> None:
+        super().__init__()
+        self.config = config
+        frozen = config.backbone.kind == "dinov2"
+        self.backbone = PatchNeck(token_width, config.backbone.dropout) if frozen else ResNetFPN()
+
+    def forward(self, batch: Batch) -> dict[str, Tensor]:
+        """The training losses."""
+        raise NotImplementedError
+
+    def detect(self, batch: Batch) -> Candidates:
+        """The candidates of a batch of one image. Alone, no other image's padding can touch it."""
+        raise NotImplementedError
+
+    def scores(self, evidence: Evidence) -> tuple[Tensor, Tensor]:
+        """The known (N, C) and unknown (N,) scores, from the evidence and nothing else."""
+        raise NotImplementedError
+
+    def explainer(self) -> ConceptModel:
+        """The concept model that the final scores come from."""
+        raise NotImplementedError
+
+    def pool(self, maps: Pyramid, boxes: Tensor, size: int) -> Tensor:
+        if isinstance(self.backbone, PatchNeck):  # a margin shows where the object ends
+            boxes = B.around(B.centres(boxes), B.sides(boxes) * MARGIN)
+        return maps.pool(boxes, size)
+
+    def finish_training(self) -> None:
+        for module in self.modules():
+            if isinstance(module, BackgroundSpace):
+                module.fit()
+
+    def freeze(self, dtype: torch.dtype) -> None:
+        """For inference only: the weights are folded and cast for good."""
+        for module in list(self.modules()):
+            for name, child in module.named_children():
+                if isinstance(child, FoldedConv):
+                    setattr(module, name, child.baked())
+        cast_for_inference(self, dtype)
+        self.to(memory_format=torch.channels_last).requires_grad_(False).eval()  # type: ignore[call-overload]

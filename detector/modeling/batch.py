@@ -1,0 +1,108 @@
+"""What a model is given and what it returns.
+
+Shapes: B images, G labelled boxes, P mined objects, N candidate boxes, C known classes.
+Labels are padded to one length, so that losses need no loop over images and no host round trip.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields, replace
+from typing import Self
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+from torch.nn.utils.rnn import pad_sequence
+
+PADDING, CROWD = -1, -2  # in place of a class index
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One image. All boxes are in the pixels of `size`."""
+
+    inputs: Tensor  # (height, width, channels): uint8 pixels, or frozen patch features
+    size: tuple[int, int]  # width, height
+    regions: Tensor = field(default_factory=lambda: torch.zeros(0, 4))  # label-free proposals
+    boxes: Tensor = field(default_factory=lambda: torch.zeros(0, 4))
+    labels: Tensor = field(default_factory=lambda: torch.zeros(0, dtype=torch.int64))
+    mined: Tensor = field(
+        default_factory=lambda: torch.zeros(0, 5)
+    )  # unlabelled objects: box, score
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Batch:
+    inputs: Tensor  # (B, height, width, channels)
+    sizes: Tensor  # (B, 1, 2) width, height
+    regions: Tensor  # (B, regions, 4)
+    boxes: Tensor  # (B, G, 4)
+    labels: Tensor  # (B, G)
+    mined: Tensor  # (B, P, 5)
+    pixel_sizes: tuple[tuple[int, int], ...] = ()  # `sizes`, on the host
+    generators: tuple[torch.Generator, ...] = ()
+
+    @classmethod
+    def of(cls, samples: Sequence[Sample], device: torch.device) -> "Batch":
+        height, width = (max(s.inputs.shape[axis] for s in samples) for axis in (0, 1))
+        inputs = samples[0].inputs.new_zeros(
+            len(samples), height, width, samples[0].inputs.shape[2]
+        )
+        for canvas, sample in zip(inputs, samples):
+            canvas[: sample.inputs.shape[0], : sample.inputs.shape[1]] = sample.inputs
+
+        def padded(name: str, value: int = 0, spare: int = 1) -> Tensor:
+            rows = pad_sequence([getattr(s, name) for s in samples], True, value)
+            return F.pad(rows, (0, 0) * (rows.dim() - 2) + (0, spare), value=value)  # never empty
+
+        sizes = torch.tensor([[s.size] for s in samples], dtype=torch.float32)
+        tensors = (
+            inputs,
+            sizes,
+            padded("regions", spare=0),
+            padded("boxes"),
+            padded("labels", PADDING),
+            padded("mined"),
+        )
+        a, b, c, d, e, f = (tensor.to(device, non_blocking=True) for tensor in tensors)
+        generators = tuple(torch.Generator().manual_seed(s.seed) for s in samples)
+        return cls(a, b, c, d, e, f, tuple(s.size for s in samples), generators)
+
+    def uniform(self, *shape: int) -> Tensor:
+        """(B, *shape). Each image has its own stream, whichever batch or process it falls in."""
+        draws = torch.stack([torch.rand(shape, generator=g) for g in self.generators])
+        return draws.clamp(1e-6, 1 - 1e-6).to(self.inputs.device, non_blocking=True)
+
+    def normal(self, *shape: int) -> Tensor:
+        return torch.special.ndtri(self.uniform(*shape))
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """All that the scores of N boxes are computed from. What a model lacks is None."""
+
+    logits: Tensor  # (N, 1 + C); column 0 is background (IPOW) or unknown (OrthogonalDet)
+    objectness: Tensor | None = None  # (N,)
+    outline: Tensor | None = None  # (N,) the class-blind judge's score
+    discriminative: Tensor | None = None  # (N, concepts) activations, from 0 to 1
+    shared: Tensor | None = None  # (N, concepts)
+    residual: Tensor | None = None  # (N,) the strongest residual concept
+    background: Tensor | None = None  # (N,) Eq. 22: how unlike the background the box is
+
+    def present(self) -> dict[str, Tensor]:
+        values = {item.name: getattr(self, item.name) for item in fields(self)}
+        return {name: value for name, value in values.items() if value is not None}
+
+    def __getitem__(self, rows: Tensor | int) -> Self:
+        return replace(self, **{name: value[rows] for name, value in self.present().items()})
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """One image's boxes before thresholds and non-maximum suppression."""
+
+    boxes: Tensor  # (N, 4) where a known object would be
+    unknown_boxes: Tensor  # (N, 4) where an unknown one would be
+    known: Tensor  # (N, C)
+    unknown: Tensor  # (N,)
+    evidence: Evidence

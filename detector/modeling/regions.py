@@ -1,0 +1,32 @@
+"""Label-free proposals: the boxes of the groups that neighbouring patches merge into."""
+
+import numpy as np
+import torch
+from sklearn.cluster import ward_tree
+from sklearn.feature_extraction.image import grid_to_graph
+from torch import Tensor
+from torch.nn import functional as F
+
+from detector.modeling.layers import in_fp32
+from detector.modeling.neck import PATCH
+
+COMPONENTS = 32
+REGIONS = 200
+
+
+@in_fp32
+def cluster_boxes(features: Tensor) -> Tensor:
+    """The boxes (REGIONS, 4), in pixels, of Ward's last merges over a grid of frozen features."""
+    height, width, channels = features.shape
+    keys = F.normalize(features[..., channels // 2 : -1].flatten(0, 1).float().cpu(), dim=1)
+    basis = torch.randn(keys.shape[1], COMPONENTS + 8, generator=torch.Generator().manual_seed(0))
+    for _ in range(2):  # a randomised PCA, seeded
+        basis = torch.linalg.qr(keys.T @ (keys @ basis)).Q
+    points = (keys @ basis[:, :COMPONENTS]).numpy()
+    boxes = [(x, y, x + 1, y + 1) for y in range(height) for x in range(width)]
+    if len(boxes) > 1:
+        for left, right in ward_tree(points, connectivity=grid_to_graph(height, width))[0].tolist():
+            a, b = boxes[left], boxes[right]
+            boxes.append((min(a[0], b[0]), min(a[1], b[1]), max(a[2], b[2]), max(a[3], b[3])))
+    distinct = np.array(list(dict.fromkeys(reversed(boxes))), dtype=np.float32)
+    return torch.from_numpy(np.resize(distinct, (REGIONS, 4)) * PATCH)

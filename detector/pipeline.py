@@ -1,0 +1,83 @@
+"""Build the vocabularies, train, evaluate and report, for each task in turn."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from concepts.options import LlmOptions
+from detector.evaluation.protocols import PROTOCOLS, ProtocolName
+from detector.options import BenchmarkFlag, DataRoot, Overrides, Training
+from owod_common.command import JsonFlag, finish, run
+
+GENERATED = """
+The sample's scenes are generated drawings, so these figures say nothing about photos.
+The same command on real data: ./run detector.pipeline --benchmark FOLDER_OR_YAML
+"""
+
+
+def main(
+    training: Training,
+    llm: LlmOptions,
+    overrides: Overrides = None,
+    benchmark: BenchmarkFlag = "sample",
+    out: Annotated[Path | None, Option(help="[default: runs/<benchmark>]")] = None,
+    last_task: Annotated[int | None, Option(min=1, help="[default: all tasks]")] = None,
+    vocab: Annotated[
+        list[str] | None, Option(help="Versions to use, one for each task in order.")
+    ] = None,
+    edits: Annotated[Path | None, Option(help="Corrections to the vocabulary.")] = None,
+    protocol: Annotated[ProtocolName, Option(help="The rules of scoring.")] = "default",
+    data_root: DataRoot = Path("data"),
+    as_json: JsonFlag = False,
+) -> None:
+    """Go from labelled photos to a trained detector and its report. Run again, it carries on.
+
+    \b
+    Example: python -m detector.pipeline --benchmark my-dataset/ --out runs/mine
+    """
+    import msgspec
+
+    from detector.data.benchmarks import SAMPLE, open_benchmark
+    from detector.data.dataset import Dataset
+    from detector.data.survey import survey
+    from detector.evaluation.table import markdown
+    from detector.run import choose_config
+
+    config = choose_config(training, overrides or (), None)
+    chosen = open_benchmark(benchmark, data_root, out / "benchmark.yaml" if out else None)
+    folder = out or Path("runs") / (
+        Path(benchmark).resolve().name if Path(benchmark).is_dir() else chosen.folder_name
+    )
+    dataset, last = Dataset(chosen), last_task or len(chosen.tasks)
+    survey(dataset, last)
+    dataset.problems.raise_errors()
+
+    from detector import chain
+    from detector.training import processes
+    from owod_common.hardware import pick_device
+
+    processes.join(pick_device(training.device))
+    pins = processes.on_first(
+        lambda: chain.vocabularies(chosen, last, llm, folder / "vocab", vocab or (), edits)
+    )
+    stages = chain.run_chain(dataset, pins, config, folder, PROTOCOLS[protocol], training.device)
+    tasks = [
+        {
+            "vocab": s.vocab,
+            "run": s.run.path,
+            "metrics": msgspec.to_builtins(s.metrics),
+            "report": s.report,
+        }
+        for s in stages
+    ]
+    rows = chain.table_rows(stages)
+    text = (markdown(rows) if rows else "") + GENERATED * (benchmark == SAMPLE)
+    text += f"\nRun: {stages[-1].run.path}" + "".join(
+        f"\nReport: {s.report}" for s in stages if s.report
+    )
+    finish({"tasks": tasks}, text, as_json=as_json)
+
+
+if __name__ == "__main__":
+    run(main)

@@ -1,0 +1,43 @@
+"""Detect objects in photos, and say why."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from detector.options import Device, Display, Model
+from owod_common.command import JsonFlag, finish, run
+
+
+def main(
+    images: Annotated[list[Path], Argument(metavar="IMAGE|FOLDER...")],
+    display: Display,
+    model: Model = None,
+    out: Annotated[Path, Option(help="Where the results go.")] = Path("predictions"),
+    device: Device = "auto",
+    as_json: JsonFlag = False,
+) -> None:
+    """Write the detections with their concept evidence, drawn images and an HTML report.
+
+    \b
+    Example: python -m detector.predict photo.jpg
+    """
+    from detector.data.images import find_images
+
+    paths = find_images(images, skip=out / "drawn")
+
+    from detector.api import Detector
+    from detector.prediction import predict
+
+    done = predict(Detector.load(model, device=device, **asdict(display)), paths, out)
+    text = (
+        f"{done.known} known and {done.unknown} unknown objects in {done.images} images"
+        f"{f' ({len(done.failed)} skipped)' * bool(done.failed)}.\n"
+        f"Detections: {done.detections}\nReport: {done.report}"
+    )
+    finish(asdict(done), text, as_json=as_json)
+
+
+if __name__ == "__main__":
+    run(main)

@@ -1,0 +1,31 @@
+# Minutes on a laptop: small heads on a frozen backbone whose features are cached.
+all:
+  backbone: {kind: dinov2, weights: facebook/dinov2-small, dropout: 0.15}
+  concepts: {width: 128}
+  train:
+    optimizer: adamw
+    rate: 0.0015
+    weight_decay: 0.05
+    batch: 4
+    micro_batch: 4
+    epochs: 6
+    later_epochs: 3
+    min_steps: 600
+    warmup: 50
+    clip: 5
+    checkpoint_every: 400
+ipow:
+  rois: {learned: 80, gmm: 32, regions: true, sampled: 80, foreground: 0.35, size: 5, width: 512, passes: 2}
+  concepts: {objectness: true}
+  nms: 0.4
+  unknown_nms: 0.55
+  retention: {pseudo_labels: true, threshold: 0.45, revisit: 600}
+orthogonal: &cascade
+  cascade: {stages: 3, width: 96, dynamic: 12, feedforward: 256, size: 4, boxes: 216, grid: 6, survivors: 72,
+            nearby: 2}
+  concepts: {width: 48}
+  train: {clip: 1}
+  retention: {exemplars: 50, finetune: 0.4}
+  nms: 0.5
+  unknown_nms: 0.6
+combined: *cascade

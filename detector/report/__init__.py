@@ -1,0 +1,1 @@
+"""What people look at: drawn images and the HTML report."""

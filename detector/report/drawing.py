@@ -1,0 +1,42 @@
+"""Boxes drawn onto pictures, and pictures made small enough to embed."""
+
+import base64
+import io
+from collections.abc import Iterable
+from functools import cache
+
+from PIL import Image, ImageDraw, ImageFont
+
+from concepts.benchmark import UNKNOWN
+from detector.api import Box
+
+KNOWN_COLOUR, UNKNOWN_COLOUR = "#0b63c5", "#c2410c"
+_font = cache(ImageFont.load_default)
+
+
+def drawn(image: Image.Image, boxes: Iterable[Box], scale: float) -> Image.Image:
+    """`scale` takes the boxes to the pixels of `image`."""
+    image, size = image.copy(), max(12, max(image.size) // 45)
+    draw, font = ImageDraw.Draw(image), _font(size)
+    for box in reversed(list(boxes)):
+        colour = UNKNOWN_COLOUR if box.label == UNKNOWN else KNOWN_COLOUR
+        x0, y0, x1, y1 = (value * scale for value in box.xyxy)
+        draw.rectangle((x0, y0, x1, y1), outline=colour, width=max(2, size // 6))
+        caption = f"{box.label} {box.score:.2f}"
+        length = font.getlength(caption) + 6
+        x, y = max(0, min(x0, image.width - length)), max(0, y0 - size - 4)
+        draw.rectangle((x, y, x + length, y + size + 4), fill=colour)
+        draw.text((x + 3, y + 1), caption, "white", font)
+    return image
+
+
+def jpeg(image: Image.Image, quality: int = 88) -> bytes:
+    content = io.BytesIO()
+    image.save(content, "JPEG", quality=quality, icc_profile=None)
+    return content.getvalue()
+
+
+def data_uri(image: Image.Image, side: int) -> str:
+    small = image.copy()
+    small.thumbnail((side, side), Image.Resampling.BILINEAR)
+    return "data:image/jpeg;base64," + base64.b64encode(jpeg(small, 70)).decode()

@@ -1,0 +1,56 @@
+"""Learn the groups that you named, as the next task."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from concepts.options import LlmOptions
+from detector.options import Overrides, Training
+from owod_common.command import JsonFlag, finish, run
+
+
+def main(
+    discovery: Annotated[Path, Argument(help="The --out folder of detector.discover.")],
+    training: Training,
+    llm: LlmOptions,
+    overrides: Overrides = None,
+    out: Annotated[Path | None, Option(help="The new run [default: DISCOVERY/run].")] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Add a task to the benchmark file, extend the vocabulary, and train from the previous run.
+
+    \b
+    Example: python -m detector.teach discovered/
+    """
+    import msgspec
+
+    from concepts.builder import Builder
+    from detector import chain
+    from detector.data.dataset import Dataset
+    from detector.discovery import next_task, sheets
+    from detector.evaluation.protocols import PROTOCOLS
+    from detector.evaluation.table import markdown
+    from detector.run import STARTER, choose_config, open_run
+    from owod_common.files import read_json
+
+    origin = read_json(discovery / sheets.ORIGIN, sheets.Origin, 1)
+    previous = open_run((discovery / origin.run).resolve() if origin.run else STARTER)
+    config, parent = choose_config(training, overrides or (), previous), previous.pinned.vocabulary
+    images = (discovery / origin.images).resolve()
+    classes = next_task.label_groups(discovery, images, parent.classes)
+    benchmark = next_task.add_task(previous, classes, discovery, images)
+    pinned = Builder(llm.oracle(), benchmark, discovery / "vocab").ensure(
+        parent.task + 1, None, parent
+    )
+    folder, rules = out or discovery / "run", PROTOCOLS["default"]
+    stage = chain.run_task(
+        Dataset(benchmark), pinned, config, folder, previous, rules, training.device
+    )
+    result = {"path": folder, "vocab": pinned.path, "benchmark": benchmark.origin}
+    text = (markdown(chain.table_rows([stage])) if stage.metrics else "") + f"Run: {folder}"
+    finish(result | {"metrics": msgspec.to_builtins(stage.metrics)}, text, as_json=as_json)
+
+
+if __name__ == "__main__":
+    run(main)

@@ -1,0 +1,52 @@
+"""Train one task against a pinned vocabulary."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from detector.options import BenchmarkFlag, DataRoot, Overrides, Training
+from owod_common.command import JsonFlag, finish, run
+
+
+def main(
+    benchmark: BenchmarkFlag,
+    out: Annotated[Path, Option(help="The run folder. The same command again carries on.")],
+    training: Training,
+    overrides: Overrides = None,
+    task: Annotated[int, Option(help="The task to train.")] = 1,
+    vocab: Annotated[
+        str | None, Option(help="A version's folder or id [default: the latest].")
+    ] = None,
+    previous: Annotated[Path | None, Option("--from", help="The previous task's run.")] = None,
+    data_root: DataRoot = Path("data"),
+    as_json: JsonFlag = False,
+) -> None:
+    """Train a detector. For several GPUs, start it with torchrun.
+
+    \b
+    Example: python -m detector.train --benchmark voc-10-10 --task 1 --out runs/t1 train.epochs=4
+    """
+    from concepts.vocabulary import load_vocabulary
+    from detector.data.benchmarks import open_benchmark
+    from detector.data.dataset import Dataset
+    from detector.data.survey import survey
+    from detector.run import choose_config, default_vocabulary, open_run
+
+    chosen = open_benchmark(benchmark, data_root, out.with_name(f"{out.name}.benchmark.yaml"))
+    before = open_run(previous) if previous else None
+    config = choose_config(training, overrides or (), before)
+    pinned = load_vocabulary(vocab) if vocab else default_vocabulary(chosen, task)
+    dataset = Dataset(chosen)
+    survey(dataset, task, first_task=task)
+    dataset.problems.raise_errors()
+
+    from detector.training.task import train_task
+
+    trained = train_task(dataset, task, pinned, config, out, before, training.device)
+    result = {"path": trained.path, "vocab": pinned.vocabulary.version}
+    finish(result, f"Trained {trained.path}", as_json=as_json)
+
+
+if __name__ == "__main__":
+    run(main)

@@ -1,0 +1,107 @@
+"""Training images with their labels, and the order in which the trainer meets them."""
+
+import math
+import random
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from detector.data.encoders import Encoder
+from detector.data.labelled import LabelledImage
+from detector.modeling.batch import CROWD, Sample
+
+Draw = tuple[int, int]  # an example's index, and the seed of this showing of it
+
+
+@dataclass(frozen=True)
+class Example:
+    """Boxes are fractions of the image, so that they hold at any size."""
+
+    path: Path
+    size: tuple[int, int]
+    boxes: np.ndarray
+    labels: np.ndarray
+    mined: np.ndarray = field(default_factory=lambda: np.zeros((0, 5), np.float32))
+
+    @classmethod
+    def of(cls, image: LabelledImage, classes: Sequence[str]) -> "Example":
+        labels = np.array([classes.index(name) for name in image.names], dtype=np.int64)
+        size = (image.width, image.height)
+        boxes = (image.boxes / (size * 2)).astype(np.float32)
+        return cls(image.path, size, boxes, np.where(image.crowd, CROWD, labels))
+
+    def sample(self, encoder: Encoder, seed: int | None = None) -> Sample:
+        """With a seed, as training sees it: at a random size and perhaps mirrored."""
+        chance = None if seed is None else random.Random(seed)
+        sample = encoder.load(self.path, chance)
+        scale = torch.tensor([*sample.size, *sample.size, 1.0])
+        boxes, mined = (
+            torch.from_numpy(self.boxes) * scale[:4],
+            torch.from_numpy(self.mined) * scale,
+        )
+        sample = replace(
+            sample, boxes=boxes, labels=torch.from_numpy(self.labels), mined=mined, seed=seed or 0
+        )
+        return (
+            mirrored(sample)
+            if chance and encoder.settings.flip and chance.random() < 0.5
+            else sample
+        )
+
+
+def mirrored(sample: Sample) -> Sample:
+    def flip(boxes: Tensor) -> Tensor:
+        flipped = boxes.clone()
+        flipped[:, [0, 2]] = sample.size[0] - boxes[:, [2, 0]]
+        return flipped
+
+    boxes = {name: flip(getattr(sample, name)) for name in ("boxes", "regions", "mined")}
+    return replace(sample, inputs=sample.inputs.flip(1), **boxes)  # type: ignore[arg-type]
+
+
+def endless_batches(
+    examples: Sequence[Example], indices: Sequence[int], size: int, seed: str
+) -> Iterator[list[Draw]]:
+    """Shuffled epochs. A batch holds images of one orientation, so that little of it is padding."""
+    chance = random.Random(seed)
+    waiting: dict[bool, list[Draw]] = {True: [], False: []}
+    while True:
+        for index in chance.sample(indices, len(indices)):
+            width, height = examples[index].size
+            waiting[width > height].append((index, chance.getrandbits(62)))
+            if len(waiting[width > height]) == size:
+                yield waiting[width > height]
+                waiting[width > height] = []
+
+
+@dataclass(frozen=True)
+class Phase:
+    """A stretch of training with its own images and its own run of the learning rate."""
+
+    indices: list[int]
+    steps: int
+
+
+class Feed(torch.utils.data.Dataset):
+    """One process's share of each step's batch. The seed alone decides what a step sees."""
+
+    def __init__(self, examples: Sequence[Example], encoder: Encoder) -> None:
+        self.examples, self.encoder = examples, encoder
+
+    def __getitem__(self, draw: Draw) -> Sample:
+        return self.examples[draw[0]].sample(self.encoder, draw[1])
+
+    def batches(self, phases: Sequence[Phase], size: int, seed: int) -> Iterator[list[Draw]]:
+        for number, phase in enumerate(phases):
+            yield from islice(
+                endless_batches(self.examples, phase.indices, size, f"{seed} {number}"), phase.steps
+            )
+
+
+def step_count(images: int, batch: int, epochs: float, at_least: int) -> int:
+    return max(1, at_least, math.ceil(images * epochs / batch))

@@ -1,0 +1,178 @@
+"""Training one task from start to finish, or from where it stopped."""
+
+import hashlib
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import filelock
+import numpy as np
+import torch
+
+from concepts.vocabulary import Pinned, save_vocabulary
+from detector import run as runs
+from detector.config import Config
+from detector.data.dataset import Dataset
+from detector.data.encoders import Encoder, FrozenEncoder, make_encoder
+from detector.inference import Engine
+from detector.modeling.base import OpenWorldModel
+from detector.modeling.build import build_model, inherit
+from detector.modeling.ipow import IPOW
+from detector.modeling.resnet import ResNetFPN, load_imagenet
+from detector.run import Run, Settings, open_run
+from detector.training import mining, processes, retention
+from detector.training.examples import Example, Feed
+from detector.training.loop import Trainer
+from detector.weights import load_tensors, save_tensors
+from owod_common.command import note
+from owod_common.errors import UserError, listing
+from owod_common.files import file_digest, write_json
+from owod_common.hardware import keep_freed_memory, pick_device
+
+
+def train_task(
+    dataset: Dataset,
+    task: int,
+    pinned: Pinned,
+    config: Config,
+    out: Path,
+    previous: Run | None = None,
+    device_name: str = "auto",
+) -> Run:
+    keep_freed_memory()
+    device = pick_device(device_name)
+    processes.join(device)
+    _check_lineage(dataset, task, pinned, config, previous)
+    examples, phases = retention.plan(dataset, task, config)
+    encoder = make_encoder(config.backbone, device, cached=True)
+    model = build_model(config, pinned, encoder.token_width)
+    if previous:
+        inherit(model, load_tensors(previous.path / runs.WEIGHTS))
+    settings = Settings(
+        runs.FORMAT,
+        task,
+        pinned.vocabulary.version,
+        file_digest(previous.path / runs.WEIGHTS) if previous else None,
+        encoder.weights_hash,
+        _fingerprint(examples),
+        config,
+        *runs.locate(dataset.benchmark, out),
+    )
+    with ExitStack() as held:
+        if processes.on_first(lambda: held.enter_context(_claimed(out, settings, pinned))):
+            return open_run(out)
+        for warning in dataset.problems.warnings:
+            note(f"note: {warning}")
+        if isinstance(encoder, FrozenEncoder):
+            processes.spread(lambda example: encoder.load(example.path).size, examples, "features")
+        if previous and config.retention.pseudo_labels:
+            teacher, count = Engine(previous, device_name, cached=True), len(phases[0].indices)
+            examples[:count] = retention.with_pseudo_labels(
+                examples[:count], teacher, config.retention.threshold
+            )
+            del teacher
+
+        trainer = Trainer(model, out, device)
+        if not trainer.resume():
+            _initialise(model, examples, encoder, device, pretrained=previous is None)
+        if isinstance(model, IPOW) and model.judge:
+            examples = mining.mine(model.judge, examples, encoder, device)
+        trainer.train(Feed(examples, encoder), phases)
+        model.finish_training()
+        processes.on_first(lambda: save_tensors(out / runs.WEIGHTS, model.state_dict()))
+        (out / runs.CHECKPOINT).unlink(missing_ok=True)
+    return open_run(out)
+
+
+def _check_lineage(
+    dataset: Dataset, task: int, pinned: Pinned, config: Config, previous: Run | None
+) -> None:
+    vocabulary, benchmark = pinned.vocabulary, dataset.benchmark
+    if vocabulary.classes != benchmark.known(task):
+        odd = sorted(set(vocabulary.classes) ^ set(benchmark.known(task)))
+        raise UserError(
+            f"vocabulary {vocabulary.version} is not one for task {task} of {benchmark.name}: "
+            + (
+                f"only one of them has {listing(odd)}"
+                if odd
+                else "its classes are in another order"
+            )
+        )
+    if not previous:
+        if task > 1:
+            raise UserError(
+                f"task {task} starts from the run of task {task - 1}; give it with --from"
+            )
+        return
+    if previous.settings.vocabulary not in vocabulary.lineage:
+        raise UserError(
+            f"vocabulary {vocabulary.version} does not descend from {previous.settings.vocabulary}, "
+            f"which {previous.path} is pinned to; build it with --parent {previous.pinned.path}"
+        )
+    before = previous.settings.config
+    if previous.settings.task != task - 1:
+        raise UserError(
+            f"{previous.path} is a run of task {previous.settings.task}, not {task - 1}"
+        )
+    if (before.method, before.backbone.weights) != (config.method, config.backbone.weights):
+        raise UserError(
+            f"{previous.path} is a run of {before.method} on {before.backbone.weights}; keep both"
+        )
+
+
+def _fingerprint(examples: Sequence[Example]) -> str:
+    summary = hashlib.sha256()
+    for example in examples:
+        name = f"{example.path.name} {example.path.stat().st_size}".encode(errors="replace")
+        summary.update(name + example.boxes.tobytes() + example.labels.tobytes())
+    return summary.hexdigest()[:16]
+
+
+@contextmanager
+def _claimed(out: Path, settings: Settings, pinned: Pinned) -> Iterator[bool]:
+    """Hold the run folder for this trainer alone. Yields whether the run is finished already."""
+    out.mkdir(parents=True, exist_ok=True)
+    foreign = [
+        path.name for path in out.iterdir() if path.name[0] != "." and path.name != runs.VOCAB
+    ]
+    if foreign and not (out / runs.SETTINGS).exists():
+        raise UserError(
+            f"{out} is not a run folder, and holds {listing(foreign)}; choose another --out"
+        )
+    try:
+        lock = filelock.FileLock(out / ".lock").acquire(timeout=0)
+    except filelock.Timeout:
+        raise UserError(f"another process is already training in {out}") from None
+    with lock:
+        for leftover in out.glob(".*.partial"):
+            shutil.rmtree(leftover) if leftover.is_dir() else leftover.unlink()
+        if not (out / runs.SETTINGS).exists():
+            stored = save_vocabulary(pinned.vocabulary, pinned.embeddings, out / runs.VOCAB)
+            if stored.vocabulary.version != settings.vocabulary:
+                raise UserError(f"{out} holds another vocabulary; choose another --out")
+            write_json(out / runs.SETTINGS, settings)
+        run = open_run(out, finished=False)
+        if differences := run.settings.differences(settings):
+            raise UserError(
+                f"{out} holds a run with {listing(differences, 3)}; choose another --out"
+            )
+        yield run.finished
+
+
+def _initialise(
+    model: OpenWorldModel,
+    examples: Sequence[Example],
+    encoder: Encoder,
+    device: torch.device,
+    *,
+    pretrained: bool,
+) -> None:
+    """Set what is loaded or fitted, not learned. Every process arrives at the same values."""
+    if pretrained and isinstance(model.backbone, ResNetFPN):
+        load_imagenet(model.backbone.fpn.bottom_up, model.config.backbone.weights)
+    if isinstance(model, IPOW):
+        boxes = np.concatenate([example.boxes[example.labels >= 0] for example in examples])
+        model.prior.fit(torch.from_numpy(boxes[:: 1 + len(boxes) // 20_000]), model.config.seed)
+        if model.judge:
+            mining.fit_judge(model.judge, examples, encoder, device, model.config.seed)

@@ -1,0 +1,1 @@
+"""Scripts that measure speed and accuracy. Their figures are in docs/results.md."""
