@@ -35,7 +35,7 @@ class Builder:
     def build(
         self, task: int, edits: Edits | None = None, parent: Vocabulary | None = None
     ) -> Pinned:
-        """Build and store a task's vocabulary, and first those of earlier tasks that are missing."""
+        """Build and store a task's vocabulary, after any earlier ones that are missing."""
         parent = self._parent(task, parent)
         if task > 1 and not parent:
             parent = self.build(task - 1, _lenient(edits)).vocabulary
@@ -71,7 +71,7 @@ class Builder:
         )
 
     def _parent(self, task: int, chosen: Vocabulary | None) -> Vocabulary | None:
-        """The chosen parent, or else the latest one that was edited or has this build's settings."""
+        """The chosen parent, or the latest one that was edited or has this build's settings."""
         self.benchmark.task(task)
         if chosen and (task == 1 or chosen.classes != self.benchmark.known(task - 1)):
             raise UserError(f"{chosen.version} lacks the classes of the task before task {task}")

@@ -1,6 +1,7 @@
 """CLIP, from open_clip."""
 
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 import open_clip
@@ -38,3 +39,6 @@ class Clip:
     def images(self, images: Sequence[Image.Image]) -> np.ndarray:
         pixels = torch.stack([self.preprocess(image) for image in images])
         return self.model.encode_image(pixels, normalize=True).numpy()
+
+
+load_clip = cache(Clip)  # a build of several tasks loads it once

@@ -60,7 +60,7 @@ def construct(
             for text in draft.shared
             if text in draft.inherited or (draft.columns[text] > 0).sum() >= min(2, len(classes))
         ]
-        discriminative.separate_pairs(draft, candidates.said_of)
+        discriminative.separate_pairs(draft, candidates.said_of, sparing=True)
         shared.select_shared(draft, candidates.said_of, 0)
     defined = discriminative.complete(draft, [subject.name for subject in subjects])
 

@@ -1,4 +1,4 @@
-"""CLIP text embeddings of concepts, kept in the answer cache so that CLIP loads only for new text."""
+"""CLIP text embeddings of concepts, cached so that CLIP loads only for new text."""
 
 import base64
 from collections.abc import Sequence
@@ -30,9 +30,9 @@ def _embed(texts: Sequence[str], cache: AnswerCache) -> np.ndarray:
     keys = [digest([ENCODER, text])[:32] for text in texts]
     missing = {key: text for key, text, hit in zip(keys, texts, cache.lookup(keys)) if not hit}
     if missing:
-        from concepts.clip import Clip
+        from concepts.clip import load_clip
 
-        vectors = Clip(ENCODER["model"], ENCODER["pretrained"]).texts(list(missing.values()))
+        vectors = load_clip(ENCODER["model"], ENCODER["pretrained"]).texts(list(missing.values()))
         encoded = [base64.b64encode(row.astype("<f2").tobytes()).decode() for row in vectors]
         rows = zip(missing.items(), encoded)
         cache.add([Entry(key, f"embedding: {text}", {"float16": row}) for (key, text), row in rows])

@@ -32,10 +32,11 @@ _ADJECTIVE = re.compile(
     r"|\S{3,}(?<!e)(ed|ful|ous|ical|ular|llic|ible|arent)"
 )
 _MASS_NOUNS = frozenset(
-    """aluminium aluminum armour asphalt bark bread canvas cardboard ceramic cheese chrome clay cloth
-    clothing concrete cotton cream crust dirt fabric flesh foam foliage frosting fur glass grass
-    hair icing leather meat metal nylon paint paper plastic plumage porcelain rubber sand sauce silk
-    skin soil steel stone teeth feet upholstery vinyl water wood wool""".split()  # noqa: SIM905
+    """aluminum armour asphalt bark bread canvas cardboard ceramic cheese chrome clay cloth
+    aluminium clothing concrete cotton cream crust dirt fabric flesh foam foliage frosting fur
+    glass grass hair icing leather meat metal nylon paint paper plastic plumage porcelain
+    rubber sand sauce silk skin soil steel stone teeth feet
+    upholstery vinyl water wood wool""".split()  # noqa: SIM905
 )
 
 

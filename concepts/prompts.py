@@ -1,7 +1,7 @@
 """Prompt files, and the questions made from them.
 
 A prompt file has three parts between `---` lines: an instruction, worked examples and the
-question. The first two are the same for all of a build's questions, so a local model reads them once.
+question. The first two are the same throughout a build, so a local model reads them once.
 """
 
 import json

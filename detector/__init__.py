@@ -1,4 +1,4 @@
-"""Stage two: an open-world detector, trained against a pinned vocabulary, that explains its boxes."""
+"""Stage two: an open-world detector on a pinned vocabulary, which explains its boxes."""
 
 from typing import TYPE_CHECKING, Any
 

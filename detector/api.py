@@ -158,6 +158,6 @@ def _from_array(array: np.ndarray) -> Image.Image:
         or not array.size
     ):
         raise UserError(
-            f"an image array is uint8 of shape (height, width[, 3 or 4]), not {array.dtype} {array.shape}"
+            f"an image is uint8 (height, width[, 3 or 4]), not {array.dtype} {array.shape}"
         )
     return Image.fromarray(array.reshape(array.shape[:2]) if channels == 1 else array)

@@ -72,9 +72,7 @@ def run_task(
     device: str,
 ) -> Stage:
     task = pinned.vocabulary.task
-    note(
-        f"Task {task}: {config.method}, {config.recipe} recipe, vocabulary {pinned.vocabulary.version}"
-    )
+    note(f"Task {task}: {config.method}, {config.recipe}, vocabulary {pinned.vocabulary.version}")
     run = train_task(dataset, task, pinned, config, out, previous, device)
     if not dataset.benchmark.test:
         return Stage(run, pinned.path, None)

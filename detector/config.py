@@ -72,6 +72,8 @@ class Cascade(_Section):
     boxes: Size = 500  # random boxes in training, and the size of a group at test time
     grid: Size = 10  # the test boxes are grid^4
     survivors: Size = 500  # of each test group, how many go on after the first stage
+    shortcut: bool = False  # a linear path from the RoI past the dynamic convolution
+    matches: Size = 5  # the most predictions that one object takes
     nearby: Amount = 0.0  # the weight of a box loss for unmatched boxes that start near an object
     polar: bool = True  # Eq. 2
     unknown_rule: bool = True  # Eq. 3

@@ -25,7 +25,7 @@ def main(
     device: Device = "auto",
     as_json: JsonFlag = False,
 ) -> None:
-    """Write a sheet of crops for each group, COCO pre-annotations, and a file to name the groups in.
+    """Write a sheet of crops for each group, COCO pre-annotations, and a file for their names.
 
     \b
     Example: python -m detector.discover new-photos/ --model runs/mine/task1

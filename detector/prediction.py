@@ -34,7 +34,7 @@ class Outcome:
 
 
 def predict(detector: Detector, paths: Sequence[Path], out: Path) -> Outcome:
-    """An unreadable image is reported, and the rest are done. Memory holds one part of the report."""
+    """Unreadable images are reported and skipped. Memory holds one part of the report."""
     outcome, names = Outcome(out / "detections.json", out / REPORT), _drawn_names(paths)
     parts = [REPORT, *(f"report-{n + 1}.html" for n in range(1, -(-len(paths) // PHOTOS_PER_FILE)))]
 

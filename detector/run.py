@@ -61,7 +61,8 @@ class Run:
     def check_backbone(self, weights_hash: str | None) -> None:
         if weights_hash != self.settings.backbone:
             raise UserError(
-                f"{self.path} was trained on other weights of {self.settings.config.backbone.weights} "
+                f"{self.path} was trained on other weights of "
+                f"{self.settings.config.backbone.weights} "
                 "than this machine has; use the same copy, or train again"
             )
 
@@ -96,7 +97,8 @@ def default_vocabulary(benchmark: Benchmark, task: int) -> Pinned:
     found = latest(Path("vocab"), benchmark, task) or latest(SHIPPED, benchmark, task)
     if not found:
         raise UserError(
-            f"no vocabulary for task {task} of {benchmark.name}: make one with concepts.build, or give --vocab"
+            f"no vocabulary for task {task} of {benchmark.name}: "
+            "make one with concepts.build, or give --vocab"
         )
     return found
 

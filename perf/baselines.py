@@ -35,7 +35,7 @@ STOCK = {
     "ROI_BOX_HEAD.NAME": "FastRCNNConvFCHead",
     "ROI_BOX_HEAD.NUM_FC": 2,
     "ROI_BOX_HEAD.POOLER_RESOLUTION": 7,
-    # Untrained, 21 classes all score near the usual cut, and NMS would be timed on thousands of boxes.
+    # Untrained classes all score near the usual cut, which would give NMS thousands of boxes.
     "ROI_HEADS.SCORE_THRESH_TEST": 0.5,
 }
 
@@ -72,7 +72,7 @@ class StockFasterRCNN:
 
 
 def loop_evaluator(table: DetectionTable, truth: Truth) -> list[Curve]:
-    """VOC's usual form, one detection at a time, with no cap or cut. The tests use it as an oracle."""
+    """VOC's usual form, one detection at a time, with no cap or cut. Also the tests' oracle."""
     objects = defaultdict(list)
     for index, key in enumerate(zip(truth.images.tolist(), truth.labels.tolist())):
         objects[key].append(index)

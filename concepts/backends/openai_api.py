@@ -89,6 +89,9 @@ class OpenAIBackend:
                     response_format={"type": "json_schema", "json_schema": schema},
                     **self._decoding,
                 )
+            except openai.APIStatusError as error:
+                problem = f"status {error.status_code}, {error.response.text}"
+                break
             except openai.OpenAIError as error:
                 problem = str(error)
                 break

@@ -74,7 +74,7 @@ class FrozenEncoder:
         return Dinov2(self.folder, self.device, fast_dtype(self.device))
 
     def pixels(self, image: Image.Image) -> torch.Tensor:
-        """The image on a whole number of patches. Enlarging a small one much would only cost time."""
+        """The image on a whole number of patches. A small one gains little from enlarging."""
         native = image.width * image.height / PATCH**2
         patches = min(self.settings.patches, max(FEWEST_PATCHES, native * MOST_ENLARGEMENT**2))
         scale = math.sqrt(patches / native) / PATCH

@@ -68,7 +68,8 @@ def _splits(folder: Path) -> dict[str, Source]:
         names = [_split_name(relative(path)) or relative(path) for path in cocos]
         if len(set(names)) < len(names):
             raise UserError(
-                f"{folder} has several COCO files for one split ({listing(map(relative, cocos))}); write a benchmark file"
+                f"{folder} has several COCO files for one split "
+                f"({listing(map(relative, cocos))}); write a benchmark file"
             )
         return {n: Source(relative(p), _coco_images(p, folder)) for n, p in zip(names, cocos)}
     if parts := {

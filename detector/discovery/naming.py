@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from concepts.clip import Clip
+from concepts.clip import load_clip
 from concepts.embeddings import ENCODER
 from owod_common.errors import UserError
 from owod_common.files import read_lines
@@ -20,7 +20,7 @@ class Namer:
         self.nouns = read_lines(nouns or NOUNS, 1)
         if not self.nouns:
             raise UserError(f"{nouns} lists no noun")
-        self.clip = Clip(ENCODER["model"], ENCODER["pretrained"])
+        self.clip = load_clip(ENCODER["model"], ENCODER["pretrained"])
         self.vectors = self.clip.texts([f"a photo of a {noun}" for noun in self.nouns])
 
     def __call__(self, crops: Sequence[Image.Image]) -> str:

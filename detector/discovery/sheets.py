@@ -1,4 +1,4 @@
-"""What a discovery leaves for a person: sheets of crops, pre-annotations and a file to name groups in."""
+"""What a discovery leaves for a person: sheets of crops, pre-annotations, a file for names."""
 
 import os
 from collections import defaultdict

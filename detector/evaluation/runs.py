@@ -79,7 +79,7 @@ def _sightings(
 def concept_aucs(
     sightings: Sequence[Sighting], kind: str, concepts: Sequence[Concept], classes: Sequence[str]
 ) -> dict[str, float]:
-    """How well each activation tells the objects of `classes` that have the concept from the rest."""
+    """Among objects of `classes`: how well each activation finds those that have the concept."""
     from sklearn.metrics import roc_auc_score
 
     seen = [s for s in sightings if s.name in classes and kind in s.activations]

@@ -147,7 +147,7 @@ class ConceptModel(nn.Module):
 
     @in_fp32
     def losses(self, z: Tensor, labels: Tensor, is_background: Tensor) -> dict[str, Tensor]:
-        """z is (B, N, width). `labels` are class indices, or negative for boxes of no known class."""
+        """z is (B, N, width). `labels` are class indices, or negative for any other box."""
         is_object, classes = (labels >= 0).float(), labels.clamp(min=0)
         counted, losses = is_object + is_background, {}
         if self.discriminative:

@@ -1,4 +1,4 @@
-"""The `quick` recipe's learned proposals: each patch predicts the box of the object that it is on."""
+"""The `quick` recipe's learned proposals: each patch predicts the box of its object."""
 
 import torch
 from torch import Tensor, nn

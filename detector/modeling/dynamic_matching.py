@@ -13,7 +13,6 @@ from detector.modeling.layers import image_mean
 from detector.modeling.sampling import in_crowd
 
 CLASS_WEIGHT, L1_WEIGHT, GIOU_WEIGHT = 2.0, 5.0, 2.0
-MOST_MATCHES = 5
 UNKNOWN_CANDIDATES, UNKNOWN_WEIGHT = 10, 0.1
 ALPHA = 0.25
 NEARBY_IOU = 0.25
@@ -26,7 +25,7 @@ def focal_terms(probabilities: Tensor) -> tuple[Tensor, Tensor]:
 
 
 @torch.no_grad()
-def dynamic_match(joint: Tensor, boxes: Tensor, batch: Batch) -> Tensor:
+def dynamic_match(joint: Tensor, boxes: Tensor, batch: Batch, most: int = 5) -> Tensor:
     """Each prediction's labelled box (B, N), or -1.
 
     An object takes its k cheapest predictions, k being the sum of its best IoUs. A prediction that
@@ -42,7 +41,7 @@ def dynamic_match(joint: Tensor, boxes: Tensor, batch: Batch) -> Tensor:
     cost = CLASS_WEIGHT * (right - wrong) + L1_WEIGHT * distance - GIOU_WEIGHT * B.giou(own, truth)
     cost = (cost + 100 * ~centred).nan_to_num(1e4)
 
-    most = min(MOST_MATCHES, boxes.shape[1])
+    most = min(most, boxes.shape[1])
     k = B.iou(own, truth).topk(most, dim=1).values.sum(1, keepdim=True).floor().clamp(min=1)
     wanted = torch.arange(most, device=k.device)[:, None] < k  # (B, most, G)
     claims = torch.zeros_like(centred).scatter(
@@ -71,9 +70,11 @@ def unknown_pseudo_labels(joint: Tensor, matched: Tensor) -> Tensor:
     return torch.zeros_like(matched).scatter(1, best, True) & ~matched
 
 
-def stage_losses(joint: Tensor, boxes: Tensor, batch: Batch) -> tuple[dict[str, Tensor], Tensor]:
+def stage_losses(
+    joint: Tensor, boxes: Tensor, batch: Batch, most: int
+) -> tuple[dict[str, Tensor], Tensor]:
     """The losses of one stage, and each prediction's class index or -1."""
-    owner = dynamic_match(joint, boxes, batch)
+    owner = dynamic_match(joint, boxes, batch, most)
     matched, owner = owner >= 0, owner.clamp(min=0)
     labels = torch.where(matched, B.picked(batch.labels, owner), -1)
     unknown = unknown_pseudo_labels(joint, matched)

@@ -37,7 +37,7 @@ class IPOW(OpenWorldModel):
         self.proposals = DenseProposals(channels) if self.frozen else AnchorProposals(channels)
         self.prior = BoxPrior(rois.gmm)
         # Eq. 3, the concept head: a 1×1 convolution and two linear layers.
-        self.reduce = nn.Linear(channels, rois.channels)
+        self.reduce = nn.Linear(channels, rois.channels, bias=False)  # padding stays zero
         self.hidden = nn.Linear(rois.channels * rois.size**2, rois.width)
         self.to_z = nn.Linear(rois.width, rois.width)
         self.concepts = ConceptModel(rois.width, pinned, config.concepts)

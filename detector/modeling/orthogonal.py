@@ -79,7 +79,9 @@ class OrthogonalDet(OpenWorldModel):
         super().__init__(config, token_width)
         settings, channels = config.cascade, self.backbone.channels
         self.reduce = (
-            nn.Identity() if channels == settings.width else nn.Linear(channels, settings.width)
+            nn.Identity()
+            if channels == settings.width
+            else nn.Linear(channels, settings.width, False)
         )
         self.stages = nn.ModuleList(Stage(settings) for _ in range(settings.stages))
         # Only the last stage's scores are shown, so only it needs to explain them.
@@ -113,7 +115,9 @@ class OrthogonalDet(OpenWorldModel):
         self, classes: ConceptModel, objectness: Tensor, z: Tensor, boxes: Tensor, batch: Batch
     ) -> dict[str, Tensor]:
         probabilities = self._probabilities(classes.logits(z))
-        losses, labels = stage_losses(objectness[..., None] * probabilities, boxes, batch)
+        losses, labels = stage_losses(
+            objectness[..., None] * probabilities, boxes, batch, self.config.cascade.matches
+        )
         if weight := self.config.cascade.decorrelation:
             losses["decorrelation"] = weight * decorrelation_loss(probabilities, objectness)
         # An unmatched box may be a second one on an object, or on an unlabelled object.

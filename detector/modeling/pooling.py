@@ -86,7 +86,7 @@ def _taps(low: Tensor, high: Tensor, bins: int, length: Tensor) -> tuple[Tensor,
 
 
 def bin_weights(low: Tensor, high: Tensor, bins: int, length: int) -> Tensor:
-    """Each cell's share in the mean of a linearly interpolated row over a bin: (..., bins, length)."""
+    """Each cell's share in a bin's mean of the interpolated row: (..., bins, length)."""
     step = ((high - low) / bins).unsqueeze(-1)
     edges = low.unsqueeze(-1) + step * torch.arange(bins + 1, device=low.device)
     reach = (edges.unsqueeze(-1) - 0.5 - torch.arange(length, device=low.device)).clamp(-1, 1)

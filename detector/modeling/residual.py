@@ -44,7 +44,7 @@ def reconstruction_error(v: Tensor, code: Tensor, dictionary: Tensor) -> Tensor:
 
 
 def alignment_loss(named: Tensor, atoms: Tensor, code: Tensor, weights: Tensor) -> Tensor:
-    """Eq. 20, its first term per atom: residual concepts differ from named ones, yet are as active."""
+    """Eq. 20, its first term per atom: residual concepts are new, yet as active as named ones."""
     overlap = (named @ atoms.T).square().sum() / len(atoms)
     energy = [part.norm(dim=-1) for part in code.split([len(named), len(atoms)], -1)]
     gap = ((energy[0] - energy[1]) * weights).sum(-1) / weights.sum(-1).clamp(min=1)

@@ -72,7 +72,7 @@ class ResNetFPN(nn.Module):
 
 
 def imagenet_weights(name: str) -> dict[str, Tensor]:
-    """A torchvision or timm ResNet-50, from a safetensors file or the hub, under Detectron2's names."""
+    """A torchvision or timm ResNet-50, from a file or the hub, under Detectron2's names."""
     path = Path(name) if Path(name).is_file() else hub.model_folder(name) / "model.safetensors"
     try:
         weights = safetensors.torch.load_file(path)

@@ -72,7 +72,7 @@ class AnchorProposals(nn.Module):
         }
 
     def at_anchors(self, pyramid: Pyramid, chosen: Tensor) -> tuple[Tensor, Tensor]:
-        """The head's outputs at a few anchors. Only those have a loss, so only they need a gradient."""
+        """The head's outputs at the few anchors that have a loss, and so need a gradient."""
         position, shape = chosen // SHAPES, chosen % SHAPES
         level = torch.bucketize(position, pyramid.layout[:, 0].contiguous(), right=True) - 1
         start, width, height, _ = pyramid.layout[level][..., None].unbind(-2)  # (B, anchors, 1)

@@ -25,6 +25,8 @@ class DynamicConv(nn.Module):
         self.first, self.second = nn.Linear(width, width * inner), nn.Linear(width, inner * width)
         self.norms = nn.ModuleList(nn.LayerNorm(size) for size in (inner, width, width))
         self.output = nn.Linear(bins * width, width)
+        for generator in (self.first, self.second):  # kernels that start alike are learned sooner
+            generator.weight.data *= 0.1
 
     def forward(self, queries: Tensor, pooled: Tensor) -> Tensor:
         hidden = pooled @ self.first(queries).unflatten(-1, (-1, self.inner))
@@ -41,6 +43,7 @@ class Stage(nn.Module):
         self.heads = max(1, width // HEAD_WIDTH)
         self.to_qkv, self.from_heads = nn.Linear(width, 3 * width), nn.Linear(width, width)
         self.dynamic = DynamicConv(width, settings.dynamic, settings.size**2)
+        self.shortcut = nn.Linear(settings.size**2 * width, width) if settings.shortcut else None
         self.feedforward = nn.Sequential(
             nn.Linear(width, settings.feedforward),
             nn.ReLU(),
@@ -51,7 +54,7 @@ class Stage(nn.Module):
         self.to_deltas = nn.Sequential(_tower(width, 3), Readout(width, 4))
 
     def forward(self, queries: Tensor | None, pooled: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """pooled is (groups, N, bins, width). Returns the queries, the features f and box deltas."""
+        """pooled is (groups, N, bins, width). Returns queries, features f and box deltas."""
         queries = pooled.mean(2) if queries is None else queries
         q, k, v = (
             part.unflatten(-1, (self.heads, -1)).transpose(1, 2)
@@ -59,6 +62,7 @@ class Stage(nn.Module):
         )
         seen = F.scaled_dot_product_attention(q, k, v).transpose(1, 2).flatten(2)
         queries = self.norms[0](queries + self.from_heads(seen))
-        queries = self.norms[1](queries + self.dynamic(queries, pooled))
+        direct = self.shortcut(pooled.flatten(-2)) if self.shortcut else 0
+        queries = self.norms[1](queries + self.dynamic(queries, pooled) + direct)
         queries = self.norms[2](queries + self.feedforward(queries))
         return queries, self.to_feature(queries), self.to_deltas(queries) / 2

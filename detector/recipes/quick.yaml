@@ -1,6 +1,7 @@
 # Minutes on a laptop: small heads on a frozen backbone whose features are cached.
 all:
-  backbone: {kind: dinov2, weights: facebook/dinov2-small, dropout: 0.15}
+  # Frozen features say which side of an object they are on, so mirroring them teaches wrong boxes.
+  backbone: {kind: dinov2, weights: facebook/dinov2-small, dropout: 0.15, flip: false}
   concepts: {width: 128}
   train:
     optimizer: adamw
@@ -22,10 +23,10 @@ ipow:
   retention: {pseudo_labels: true, threshold: 0.45, revisit: 600}
 orthogonal: &cascade
   cascade: {stages: 3, width: 96, dynamic: 12, feedforward: 256, size: 4, boxes: 216, grid: 6, survivors: 72,
-            nearby: 2}
+            shortcut: true, matches: 10, nearby: 2}
   concepts: {width: 48}
-  train: {clip: 1}
-  retention: {exemplars: 50, finetune: 0.4}
+  train: {rate: 0.001, epochs: 8, later_epochs: 4, clip: 1}
+  retention: {exemplars: 50, finetune: 0.5}
   nms: 0.5
   unknown_nms: 0.6
 combined: *cascade

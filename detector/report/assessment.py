@@ -54,7 +54,8 @@ def write_assessment(
     }
     settings = detector.engine.run.settings
     remark = (
-        f"{settings.config.method}, {settings.config.recipe} recipe, vocabulary {vocabulary.version}. "
+        f"{settings.config.method}, {settings.config.recipe} recipe, "
+        f"vocabulary {vocabulary.version}. "
         f"The figures are over {len(scored.images)} test images; {len(photos)} are shown."
     )
     write_gallery(
@@ -90,7 +91,7 @@ def _mistakes(scored: Scored, labels: tuple[str, ...]) -> list[dict[str, Any]]:
 
 
 def _confusions(scored: Scored, labels: tuple[str, ...], display: Display) -> list[dict[str, Any]]:
-    """For each real class, what the best box on its objects calls them, at the display thresholds."""
+    """For each real class, what its objects are called at the display thresholds."""
     found, truth = scored.matches.detections, scored.truth
     is_unknown = found.labels == truth.unknown
     found = found[

@@ -159,7 +159,7 @@ class Trainer:
                         saved = time.monotonic()
 
     def _checked(self, recent: Sequence[dict[str, Tensor]]) -> dict[str, float]:
-        """The mean losses of the last steps. Reading them waits for the GPU, so it is done seldom."""
+        """The mean losses of the last steps. Reading them waits for the GPU, so it is rare."""
         names = list(recent[0])
         table = torch.stack(
             [torch.stack([losses[name] for name in names]) for losses in recent]

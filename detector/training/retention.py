@@ -64,7 +64,7 @@ def choose_exemplars(
 def with_pseudo_labels(
     examples: Sequence[Example], previous: Engine, threshold: float
 ) -> list[Example]:
-    """IPOW's appendix D: the previous run labels the earlier classes, lest they become background."""
+    """IPOW's appendix D: the previous run labels earlier classes, or they become background."""
 
     def labelled(example: Example) -> Example:
         sample = previous.encoder.load(example.path)

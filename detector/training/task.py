@@ -107,7 +107,8 @@ def _check_lineage(
         return
     if previous.settings.vocabulary not in vocabulary.lineage:
         raise UserError(
-            f"vocabulary {vocabulary.version} does not descend from {previous.settings.vocabulary}, "
+            f"vocabulary {vocabulary.version} does not descend from "
+            f"{previous.settings.vocabulary}, "
             f"which {previous.path} is pinned to; build it with --parent {previous.pinned.path}"
         )
     before = previous.settings.config

@@ -1,0 +1,73 @@
+"""Every method, under every recipe, must learn a few real photos by heart."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from concepts.benchmark import Benchmark, Source, Task, load_benchmark
+from concepts.vocabulary import SHIPPED, latest
+from detector.config import load_config
+from detector.data.dataset import Dataset
+from detector.data.labelled import LabelledImage
+from detector.evaluation.protocols import PROTOCOLS
+from detector.evaluation.runs import evaluate_run
+from detector.inference import Engine
+from detector.training.task import train_task
+from owod_common.command import run
+
+PHOTOS = 4
+COMMON = ["backbone.flip=false", "train.batch=1", "train.warmup=20"]
+SETTINGS = {
+    "quick": ["train.steps=300"],
+    # Small pictures and a high rate bring the paper's models within reach of a CPU.
+    "paper": ["backbone.train_sides=160", "backbone.test_side=160", "train.drops="],
+    "ipow paper": ["train.steps=200", "train.rate=0.004", "train.clip=10", "rois.sampled=128"],
+    "cascade paper": [
+        "train.steps=300",
+        "train.rate=0.0001",
+        "cascade.boxes=81",
+        "cascade.grid=3",
+        "cascade.stages=3",
+    ],
+}
+
+
+class Few(Dataset):
+    """The same few photos to train and to test on."""
+
+    def training(self, task: int, classes: object = None) -> list[LabelledImage]:
+        images = (image.keeping(self.benchmark.known(1)) for image in super().test())
+        return [image for image in images if image.names and not image.difficult.any()][:PHOTOS]
+
+    def test(self) -> list[LabelledImage]:
+        return self.training(1)
+
+
+def overfit(voc: Path, method: str, recipe: str, out: Path) -> float:
+    classes, pinned = (
+        load_benchmark("voc-10-10").known(1),
+        latest(SHIPPED, load_benchmark("voc-10-10"), 1),
+    )
+    assert pinned
+    source = (Source(".", split="trainval"),)
+    dataset = Few(
+        Benchmark(name="few", tasks=(Task(classes),), test=source, root=str(voc), origin=str(voc))
+    )
+    own = SETTINGS.get(f"{'ipow' if method == 'ipow' else 'cascade'} {recipe}", [])
+    config = load_config(method, recipe, 0, [*COMMON, *SETTINGS[recipe], *own])
+    engine = Engine(train_task(dataset, 1, pinned, config, out / f"{method}-{recipe}"))
+    return evaluate_run(engine, dataset, PROTOCOLS["default"]).scored.metrics.map_known or 0.0
+
+
+def main(
+    voc: Annotated[Path, Option(help="A VOC 2007 folder.")], out: Path = Path("runs/overfit")
+) -> None:
+    """Print the mAP of each method and recipe on the photos that it was trained on."""
+    for recipe in ("quick", "paper"):
+        for method in ("ipow", "orthogonal", "combined"):
+            print(f"{method} {recipe}: {overfit(voc, method, recipe, out):.1f}", flush=True)
+
+
+if __name__ == "__main__":
+    run(main)

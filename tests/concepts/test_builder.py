@@ -1,0 +1,163 @@
+import json
+import shutil
+
+import jsonschema
+import pytest
+
+from concepts.benchmark import Benchmark, Task
+from concepts.builder import Builder
+from concepts.changes import compare
+from concepts.edits import load_edits
+from concepts.estimate import CountingOracle
+from concepts.options import LlmOptions
+from concepts.prompts import SHIPPED
+from concepts.views import of_classes, write_html
+from concepts.vocabulary import SCHEMA
+from owod_common.errors import UserError
+from tests.support import command
+
+BENCHMARK = Benchmark(
+    name="things",
+    tasks=(Task(("car", "omnibus", "cat", "bird")), Task(("truck", "horse"))),
+    glosses={"omnibus": "bus"},
+)
+
+
+@pytest.fixture
+def builder(server, tmp_path):
+    def make(kind=None, **options):
+        oracle = LlmOptions(backend="openai", base_url=server.url, **options).oracle(kind)
+        return Builder(oracle, BENCHMARK, tmp_path / "vocab")
+
+    return make
+
+
+@pytest.fixture
+def edits(tmp_path):
+    def make(text):
+        (tmp_path / "edits.yaml").write_text(text)
+        return load_edits(tmp_path / "edits.yaml", BENCHMARK.known(2))
+
+    return make
+
+
+def holders(vocabulary):
+    return {
+        concept.text: set(concept.classes)
+        for concept in (*vocabulary.shared, *vocabulary.discriminative)
+    }
+
+
+def test_a_child_keeps_indices_and_asks_only_what_is_new(builder, server):
+    parent = builder().build(1).vocabulary
+    server.requests.clear()
+    pinned = builder().build(2)
+    child = pinned.vocabulary
+
+    jsonschema.validate(
+        json.loads((pinned.path / "vocab.json").read_text()), json.loads(SCHEMA.read_text())
+    )
+    assert (
+        child.parent == parent.version
+        and child.classes[:4] == parent.classes
+        and not child.unseparated()
+    )
+    for kind in ("shared", "discriminative"):
+        old = [concept.text for concept in getattr(parent, kind)]
+        assert [concept.text for concept in getattr(child, kind)][: len(old)] == old
+    assert holders(child)["wheels"] == {"car", "omnibus", "truck"}
+    about_wheels = [r["question"] for r in server.requests if '"wheels"' in r["question"]]
+    assert about_wheels == ['Classes: ["truck", "horse"]. Attribute: "wheels". Have it:']
+
+
+def test_editing_a_prompt_asks_only_its_questions_again(builder, server, tmp_path):
+    builder().build(1)
+    server.requests.clear()
+    (tmp_path / "own").mkdir()
+    (tmp_path / "own" / "shared.txt").write_text("Please. " + (SHIPPED / "shared.txt").read_text())
+    builder(prompts=tmp_path / "own").build(1)
+    assert {request["kind"] for request in server.requests} == {"shared"}
+
+
+def test_other_decoding_settings_miss_the_cache(builder):
+    builder().build(1)
+    warmer = builder(temperature=0.5)
+    warmer.build(1)
+    assert warmer.oracle.calls > 0
+
+
+def test_a_dry_run_spends_and_stores_nothing(builder, server, tmp_path):
+    counting = builder(CountingOracle)
+    counting.rehearse(2)
+    assert not server.requests and not (tmp_path / "vocab").exists()
+    builder().build(2)
+    assert len(server.requests) <= counting.oracle.calls and counting.oracle.input_tokens > 0
+
+
+def test_edits_make_a_version_and_carry_into_later_tasks(builder, edits):
+    plain = builder().build(1).vocabulary
+    text = "rename: {eyes: two eyes}\ndrop: [doors]\nadd: [a mane]\ncells:\n  a mane: {has: [cat]}\n  legs: {lacks: [bird], has: [car]}\n"
+    edited = builder().build(1, edits(text)).vocabulary
+    child = builder().build(2).vocabulary
+
+    assert child.parent == edited.version != plain.version
+    assert edited.provenance["edits"]["cells"]["legs"] == {"has": ["car"], "lacks": ["bird"]}
+    for vocabulary in (edited, child):
+        has = holders(vocabulary)
+        assert "doors" not in has and "eyes" not in has and "cat" in has["two eyes"] & has["a mane"]
+        assert "car" in has["legs"] and "bird" not in has["legs"] and not vocabulary.unseparated()
+        assert all(
+            a in c.classes and b not in c.classes
+            for c in vocabulary.discriminative
+            for a, b in c.pairs
+        )
+    difference = compare(plain, edited)
+    assert difference.removed["shared"] == ["doors"]
+    assert {(c.was, c.text) for c in difference.changed} >= {("eyes", "two eyes"), (None, "legs")}
+
+
+@pytest.mark.parametrize(
+    ("task", "text", "message"),
+    [
+        (1, "drop: [wheel]", "did you mean 'wheels'"),
+        (1, "cells: {legs: {has: [cats]}}", "did you mean 'cat'"),
+        (1, "cells: {legs: {has: [cat], lacks: [cat]}}", "both"),
+        (1, "add: [antlers]", "to no class"),
+        (2, "drop: [wheels]", "earlier task"),
+    ],
+)
+def test_mistaken_edits_are_named(builder, edits, task, text, message):
+    builder().build(1)
+    with pytest.raises(UserError, match=message):
+        builder().build(task, edits(text))
+
+
+def test_show_and_diff(builder, tmp_path):
+    first, second = (builder().build(task) for task in (1, 2))
+    assert "wings, unlike cat" in of_classes(
+        first.vocabulary, ["bird", "cat"]
+    ) or "a beak, unlike cat" in of_classes(first.vocabulary, ["bird", "cat"])
+    assert command("concepts.show", first.vocabulary.version, cwd=tmp_path)["classes"] == list(
+        BENCHMARK.known(1)
+    )
+    assert command("concepts.diff", first.path, second.path)["added"]["classes"] == [
+        "truck",
+        "horse",
+    ]
+
+
+def test_the_page_is_searchable_and_keeps_text_as_text(builder, edits, page, tmp_path):
+    hostile = "</script><img src=x onerror=alert(1)>"
+    builder().build(1, edits(f"rename: {{wheels: '{hostile}'}}"))
+    child = builder().build(2).vocabulary
+    write_html(child, tmp_path / "page.html")
+    page.goto((tmp_path / "page.html").as_uri())
+    assert child.parent in page.inner_text("#lineage")
+    page.fill("#search", "onerror")
+    assert set(page.locator("tbody tr:visible th").all_inner_texts()) == {hostile}
+
+
+def test_a_deleted_version_is_built_again(builder):
+    pinned = builder().build(1)
+    shutil.rmtree(pinned.path)
+    assert builder().build(2).vocabulary.parent == pinned.vocabulary.version

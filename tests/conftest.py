@@ -1,0 +1,122 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from concepts.benchmark import load_benchmark
+from concepts.vocabulary import save_vocabulary
+from tests.scripted_server import ScriptedServer
+from tests.support import SMALL, made_up
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=60,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+BENCHMARK = """\
+name: scenes  # this comment must outlive detector.teach
+tasks:
+  - classes: [car, bicycle, cat, bird]
+    train: [{annotations: train.json, images: images}]
+  - classes: [truck, horse]
+    train: [{annotations: train.json, images: images}]
+test: [{annotations: test.json, images: images}]
+"""
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("OWOD_CACHE", str(tmp_path_factory.mktemp("cache")))
+        for name in ("OPENAI_API_KEY", "OPENAI_BASE_URL"):
+            patch.delenv(name, raising=False)
+        yield
+
+
+@pytest.fixture(scope="session")
+def data():
+    folder = Path(os.environ.get("OWOD_TEST_DATA") or "absent")
+    if not folder.is_dir():
+        pytest.skip("OWOD_TEST_DATA does not name the folder of real data")
+    return folder.resolve()
+
+
+@pytest.fixture
+def server():
+    with ScriptedServer() as running:
+        yield running
+        running.shutdown()
+
+
+@pytest.fixture(scope="session")
+def scenes(tmp_path_factory):
+    """A small generated data set, with its benchmark file and vocabularies."""
+    from detector.data.scenes import write_scenes
+
+    folder = tmp_path_factory.mktemp("scenes")
+    write_scenes(folder, {"train": 48, "test": 12})
+    (folder / "benchmark.yaml").write_text(BENCHMARK)
+    benchmark, pinned = load_benchmark(folder / "benchmark.yaml"), None
+    for task in (1, 2):
+        pinned = made_up(benchmark.known(task), pinned)
+        save_vocabulary(pinned.vocabulary, pinned.embeddings, folder / f"vocab{task}")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def train(scenes):
+    """Trains on the scenes, in this process."""
+    from concepts.vocabulary import load_vocabulary
+    from detector.config import load_config
+    from detector.data.dataset import Dataset
+    from detector.training.task import train_task
+
+    def trained(out, *overrides, method="ipow", task=1, previous=None, vocab=None):
+        config = load_config(method, "quick", 0, [*SMALL, *overrides])
+        dataset = Dataset(load_benchmark(scenes / "benchmark.yaml"))
+        pinned = vocab or load_vocabulary(scenes / f"vocab{task}")
+        return train_task(dataset, task, pinned, config, out, previous, "cpu")
+
+    return trained
+
+
+@pytest.fixture(scope="session")
+def run(train, scenes):
+    return train(scenes / "run", "train.steps=200")
+
+
+@pytest.fixture(scope="session")
+def detector(run):
+    from detector import Detector
+
+    return Detector.load(run.path, device="cpu", unknown_threshold=0.1)
+
+
+@pytest.fixture(scope="session")
+def browser():
+    import shutil
+
+    from playwright.sync_api import sync_playwright
+
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("chromium is not on the PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def page(browser):
+    """An offline page that fails the test on a script error, a dialog or a request for anything."""
+    opened, trouble = browser.new_context(offline=True).new_page(), []
+    opened.on("pageerror", lambda error: trouble.append(error))
+    opened.on("dialog", lambda dialog: (trouble.append(dialog.message), dialog.dismiss()))
+    opened.on("request", lambda r: r.url.startswith(("file:", "data:")) or trouble.append(r.url))
+    yield opened
+    opened.context.close()
+    assert not trouble

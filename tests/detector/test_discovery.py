@@ -1,0 +1,68 @@
+import json
+import shutil
+
+import pytest
+
+from concepts.benchmark import Source, Task, load_benchmark
+from detector.discovery.next_task import _with_task, label_groups
+from detector.discovery.sheets import refuse_if_named
+from detector.run import open_run
+from owod_common.errors import UserError
+from tests.support import command
+
+
+def test_from_unknown_boxes_to_the_next_task(run, scenes, server, tmp_path, page):
+    shutil.copytree(scenes, tmp_path / "s")
+    file = tmp_path / "s" / "benchmark.yaml"
+    file.write_text(
+        file.read_text().replace(
+            "  - classes: [truck, horse]\n    train: [{annotations: train.json, images: images}]\n",
+            "",
+        )
+    )
+    found = command(
+        "detector.discover",
+        "s/images",
+        "--model",
+        "s/run",
+        "--unknown-threshold",
+        0.1,
+        cwd=tmp_path,
+    )
+    groups, out = found["groups"], tmp_path / "discovered"
+    assert len(groups) >= 2 and all(group["name"] and group["concepts"] for group in groups)
+    coco = json.loads((out / "annotations.json").read_text())
+    assert len(coco["annotations"]) == sum(group["size"] for group in groups)
+    page.goto((out / "groups.html").as_uri())
+    assert page.locator("img").count() == len(groups)
+
+    for names, message in (
+        ("group-01:", "no group has a name"),
+        ("group-01: Cat", "known already"),
+        ("group-1: x", "did you mean"),
+    ):
+        (out / "names.yaml").write_text(names)
+        with pytest.raises(UserError, match=message):
+            label_groups(out, tmp_path / "s/images", run.pinned.vocabulary.classes)
+    (out / "names.yaml").write_text("group-01: horse\ngroup-02:  # not wanted\n")
+    with pytest.raises(UserError, match="has names"):
+        refuse_if_named(out)
+
+    taught = command("detector.teach", "discovered", *server.flags, "train.steps=5", cwd=tmp_path)
+    assert load_benchmark(file).task(2).classes == ("horse",) and "must outlive" in file.read_text()
+    assert open_run(tmp_path / taught["path"]).pinned.vocabulary.parent == run.settings.vocabulary
+    assert taught["metrics"]["map_previous"] > 30
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "tasks:\n- classes: [a]",
+        "tasks:\n  - classes:\n      - a\n\n# next\nname: x\n",
+        "name: x\r\ntasks:\r\n    -   classes: [a]  # why\r\n",
+    ],
+)
+def test_a_task_is_inserted_in_any_block_layout(tmp_path, text):
+    task = Task(("no", 'b: "c"'), (Source("x.json", "y"),))
+    (tmp_path / "b.yaml").write_text(_with_task(text, task))
+    assert load_benchmark(tmp_path / "b.yaml").tasks == (Task(("a",)), task)

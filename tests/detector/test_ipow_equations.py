@@ -1,0 +1,137 @@
+"""IPOW's equations, each against a case worked on paper."""
+
+import math
+
+import numpy as np
+import pytest
+import torch
+from torch import tensor
+from torch.testing import assert_close
+
+from detector.config import Concepts
+from detector.modeling import concepts, decomposition, residual
+from detector.modeling.batch import Batch, Sample
+from detector.modeling.prior import BoxPrior
+from tests.support import made_up
+
+
+@pytest.fixture
+def model():
+    torch.manual_seed(0)
+    return concepts.ConceptModel(
+        48, made_up(["car", "cat", "bird"]), Concepts(width=16, residual=4)
+    )
+
+
+def test_eq_4_to_9_the_components_are_orthogonal_and_sum_to_z(model):
+    z = torch.randn(20, 48)
+    u, v, rest = model.decomposition.components(z)
+    assert_close(u + v + rest, z)
+    for a, b in ((u, v), (u, rest), (v, rest)):
+        assert_close(a @ b.T, torch.zeros(20, 20), atol=1e-4, rtol=0)
+    assert min(part.norm(dim=1).min() for part in (u, v, rest)) > 1
+
+
+def test_class_scores_depend_on_discriminative_activations_alone(model):
+    z = torch.randn(20, 48)
+    u, _, _ = model.decomposition.components(z)
+    _, v, rest = model.decomposition.components(torch.randn(20, 48))
+    first, second = model.evidence(z), model.evidence(3 * u + v + rest)
+    assert_close(first.logits, second.logits, atol=1e-4, rtol=0)
+    assert_close(first.logits, model.bottleneck(first.discriminative))
+    assert not torch.allclose(first.shared, second.shared, atol=0.1)
+
+
+def test_eq_12_and_15_activations_are_scaled_cosines():
+    vectors, centre = np.array([[4.0, 1], [1, 3]]), np.array([1, 1], np.float32)
+    named = concepts.ConceptSet(vectors, centre, np.eye(2), width=2)
+    named.log_scale.data.fill_(math.log(10))
+    halfway = named.directions.sum(0) / math.sqrt(2)
+    assert_close(named(named.directions[0]), tensor([10.0, 0]) - 1)
+    assert_close(named(halfway), tensor([7.0711, 7.0711]) - 1, atol=1e-3, rtol=0)
+
+
+def test_eq_13_hinge():
+    loss = concepts.discriminative_loss(tensor([2.0, 0.5, 0.5, -4]), tensor([1.0, 1, 0, 0]))
+    assert loss == pytest.approx((0 + 1 + 2 + 0) / 4)
+
+
+def test_eq_14_logits_and_shares():
+    bottleneck = concepts.Bottleneck(torch.eye(2))
+    bottleneck.weight.data = tensor([[0.0, 0], [1, -1], [0, 2]]) / bottleneck.GAIN
+    activations = tensor([1.0, 0.25])  # centred: 1 and -0.5
+    assert_close(bottleneck(activations), tensor([0, 1.5, -1]))
+    assert_close(bottleneck.shares(activations, 1, 2), tensor([1, 1.5]))
+
+
+def test_eq_16_binary_cross_entropy():
+    loss = concepts.shared_loss(tensor([0.8, 0.4]).logit(), tensor([1.0, 0]))
+    assert loss == pytest.approx(-(math.log(0.8) + math.log(0.6)) / 2)
+
+
+def test_eq_17_to_19_sparse_code():
+    assert (
+        residual.reconstruction_error(
+            tensor([1.0, 2]), tensor([1.0, 0, 2]), tensor([[1.0, 0], [0, 1], [1, 1]])
+        )
+        == 4
+    )
+    named = tensor([[1.0, 0]])
+    module = residual.ResidualConcepts(named, 1)
+    module.atoms.data, module.encode_residual.data, module.encode_named.data = (
+        tensor([[0.0, 1]]),
+        tensor([[0.0, -1]]),
+        named,
+    )
+    losses = module.losses(tensor([[[0.6, 0.8]]]), named, torch.ones(1, 1), torch.ones(1, 1))
+    assert losses["reconstruction"].item() == pytest.approx(
+        0.64 + residual.SPARSITY * 0.6
+    )  # code (0.6, 0)
+
+
+def test_eq_20_alignment():
+    loss = residual.alignment_loss(
+        torch.eye(2), tensor([[0.6, 0.8]]), tensor([[[3.0, 4, 2]]]), torch.ones(1, 1)
+    )
+    assert loss == pytest.approx(0.36 + 0.64 + (5 - 2))
+
+
+def test_eq_21_and_22_background():
+    space = decomposition.BackgroundSpace(3, rank=1)
+    space.observe(
+        tensor([[[2.0, 0, 0], [-3, 0, 0], [0, 1, 0], [0, 0, 50]]]), tensor([[1.0, 1, 1, 0]])
+    )
+    space.fit()
+    assert_close(
+        decomposition.background_score(tensor([[3.0, 4, 0], [7, 0, 0]]), space.basis),
+        tensor([0.8, 0]),
+    )
+
+
+def test_eq_23_rectification():
+    found = concepts.rectify(
+        tensor([[0.5, 0.3]]), tensor([[0.9, 0.4, 0.0]]), tensor([[1.0, 1, 0], [0, 0, 0]]), 0.8
+    )
+    assert_close(found, tensor([[0.5 * 0.36**0.4, 0.3]]))
+
+
+def test_eq_24_unknown_score():
+    found = concepts.unknown_score(
+        [tensor([0.9, 0.1]), tensor([0.2, 0.5])], tensor([[0.3, 0.6], [0.0, 0.2]])
+    )
+    assert_close(found, tensor([0.9 * 0.4, 0.5 * 0.8]))
+
+
+def test_eq_25_the_prior_draws_like_its_boxes():
+    prior = BoxPrior(400).eval()
+    prior.fit(
+        tensor([[0.1, 0.1, 0.3, 0.3]] * 30 + [[0.5, 0.4, 0.9, 1.0]] * 10)
+        + 1e-3 * torch.rand(40, 4),
+        seed=0,
+    )
+    batch = Batch.of([Sample(torch.zeros(1, 1, 3), (200, 100))], torch.device("cpu"))
+    boxes = prior(batch)[0]
+    small = boxes[:, 2] < 100
+    assert small.float().mean() == pytest.approx(0.75, abs=0.07)
+    assert_close(boxes[small].mean(0), tensor([20.0, 10, 60, 30]), atol=2, rtol=0)
+    assert torch.equal(prior(batch)[0], boxes)

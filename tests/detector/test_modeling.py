@@ -1,0 +1,182 @@
+from dataclasses import replace
+
+import pytest
+import torch
+from torch.testing import assert_close
+
+from detector.config import load_config
+from detector.inference import mixed_precision
+from detector.modeling import boxes as B
+from detector.modeling.batch import CROWD, Batch, Evidence, Sample
+from detector.modeling.build import build_model, inherit
+from detector.modeling.pooling import Pyramid, average_pool
+from detector.modeling.regions import cluster_boxes
+from detector.modeling.resnet import FoldedConv, ResNetFPN, load_imagenet, normalised
+from detector.modeling.rpn import AnchorProposals
+from detector.modeling.sampling import sample_rois
+from detector.modeling.selection import Selected, for_display, select
+from perf.ablations import IPOW_ROWS, ORTHOGONAL_ROWS
+from tests.support import made_up
+
+CPU = torch.device("cpu")
+SMALL_CASCADE = [
+    "cascade.stages=2",
+    "cascade.boxes=30",
+    "cascade.grid=3",
+    "cascade.dynamic=8",
+    "cascade.survivors=10",
+]
+FIRST = made_up(["car", "cat", "bird"])
+SECOND = made_up(["car", "cat", "bird", "horse"], FIRST)
+
+
+def sample(recipe, objects=1, rows=6):
+    torch.manual_seed(rows)
+    inputs = (
+        torch.randn(rows, 8, 33)
+        if recipe == "quick"
+        else torch.randint(255, (14 * rows, 112, 3), dtype=torch.uint8)
+    )
+    regions = cluster_boxes(inputs) if recipe == "quick" else torch.zeros(0, 4)
+    boxes = torch.tensor([[10.0, 10, 70, 60]]).repeat(objects, 1)
+    return Sample(
+        inputs, (112, 14 * rows), regions, boxes, torch.ones(objects, dtype=torch.int64), seed=rows
+    )
+
+
+def exercise(config, samples):
+    model = build_model(config, SECOND, 16)
+    with mixed_precision(CPU):
+        losses = model(Batch.of(samples, CPU))
+    sum(losses.values()).backward()
+    assert all(value.isfinite() for value in losses.values())
+    assert all(p.grad.isfinite().all() for p in model.parameters() if p.grad is not None)
+    with torch.no_grad(), mixed_precision(CPU):
+        found = model.eval().detect(Batch.of(samples[:1], CPU))
+    assert found.boxes.dtype == found.known.dtype == torch.float32
+    assert len(select(found, config).scores) > 0 and found.unknown.isfinite().all()
+    return model
+
+
+@pytest.mark.parametrize("recipe", ["quick", "paper"])
+@pytest.mark.parametrize("method", ["ipow", "orthogonal", "combined"])
+def test_a_batch_with_no_box_has_a_finite_loss(method, recipe):
+    config = load_config(method, recipe, 0, SMALL_CASCADE)
+    exercise(config, [sample(recipe, 0), sample(recipe, 0, 5)])
+    model = exercise(config, [sample(recipe, 0), sample(recipe, 2, 5)])
+    unreached = [name for name, p in model.named_parameters() if p.requires_grad and p.grad is None]
+    assert not unreached
+
+
+@pytest.mark.parametrize(
+    ("method", "overrides"),
+    [("ipow", o) for o in IPOW_ROWS.values()]
+    + [("orthogonal", o) for o in ORTHOGONAL_ROWS.values()],
+)
+def test_every_ablation_row_runs(method, overrides):
+    exercise(load_config(method, "quick", 0, [*SMALL_CASCADE, *overrides]), [sample("quick")])
+
+
+def test_an_images_loss_does_not_depend_on_its_batch():
+    model = build_model(load_config("ipow", "quick"), FIRST, 16)
+    samples = [sample("quick", 1, 6), sample("quick", 3, 9)]
+    together, alone = model(Batch.of(samples, CPU)), [model(Batch.of([s], CPU)) for s in samples]
+    assert_close(
+        together,
+        {name: (alone[0][name] + alone[1][name]) / 2 for name in together},
+        atol=1e-4,
+        rtol=1e-4,
+    )
+
+
+@pytest.mark.parametrize("method", ["ipow", "orthogonal", "combined"])
+def test_growing_keeps_old_weights_at_their_indices(method):
+    old = build_model(load_config(method, "quick", 1), FIRST, 16).state_dict()
+    model = build_model(load_config(method, "quick", 2), SECOND, 16)
+    inherit(model, old)
+    new = model.state_dict()
+    assert any(new[name].shape != old[name].shape for name in old)
+    assert all(
+        torch.equal(new[name][tuple(map(slice, value.shape))], value) for name, value in old.items()
+    )
+
+
+def test_crowds_are_neither_object_nor_background():
+    crowded = replace(sample("quick"), labels=torch.tensor([CROWD]))
+    proposals = torch.tensor([[[12.0, 12, 40, 40], [80, 10, 100, 40]]])
+    rois = sample_rois(proposals, Batch.of([crowded], CPU), 4, 0.5)
+    assert rois.boxes[rois.counted > 0].tolist() == [[80, 10, 100, 40]] and (rois.labels < 0).all()
+
+
+def pyramid(channels=8):
+    return Pyramid(
+        [torch.randn(2, 640 // s, 768 // s, channels) for s in (4, 8, 16, 32, 64)],
+        [4, 8, 16, 32, 64],
+    )
+
+
+def test_eq_2_gathered_pooling_is_roi_align():
+    torch.manual_seed(0)
+    boxes = B.clipped(
+        B.around(torch.rand(2, 60, 2) * 640, torch.rand(2, 60, 1) * torch.rand(2, 60, 2) * 1500),
+        torch.tensor([768.0, 640]),
+    )
+    maps = pyramid()
+    assert_close(maps.gathered(boxes, 7), maps.roi_align(boxes, 7), atol=2e-3, rtol=0)
+
+
+def test_average_pooling_of_a_ramp():
+    ramp = (torch.arange(10.0) + 0.5).expand(6, 10)[None, :, :, None]
+    assert_close(
+        average_pool(ramp, torch.tensor([[[1.5, 1, 7.5, 5]]]), 2).flatten(),
+        torch.tensor([3.0, 6, 3, 6]),
+    )
+
+
+def test_the_sampled_rpn_head_equals_the_dense_one():
+    maps, proposals = pyramid(), AnchorProposals(8)
+    logits, deltas = proposals.rpn.rpn_head([level.permute(0, 3, 1, 2) for level in maps.levels])
+    logits = torch.cat([level.permute(0, 2, 3, 1).flatten(1) for level in logits], 1)
+    deltas = torch.cat([level.permute(0, 2, 3, 1).reshape(2, -1, 4) for level in deltas], 1)
+    chosen = torch.cat(
+        [torch.randint(logits.shape[1], (2, 300)), torch.tensor([[0, logits.shape[1] - 1]] * 2)], 1
+    )
+    assert_close(
+        proposals.at_anchors(maps, chosen), (B.picked(logits, chosen), B.picked(deltas, chosen))
+    )
+
+
+def test_the_folded_resnet_equals_timms():
+    import timm
+    from safetensors.torch import load_file
+
+    from owod_common import hub
+
+    name, resnet, theirs = (
+        "timm/resnet50.tv_in1k",
+        ResNetFPN().fpn.bottom_up,
+        timm.create_model("resnet50").eval(),
+    )
+    load_imagenet(resnet, name)
+    theirs.load_state_dict(load_file(hub.model_folder(name) / "model.safetensors"))
+    pixels = normalised(torch.randint(255, (1, 64, 96, 3))).permute(0, 3, 1, 2)
+    assert_close(resnet(pixels)["res5"], theirs.forward_features(pixels), atol=1e-3, rtol=1e-3)
+    assert isinstance(resnet.stem.conv1, FoldedConv)
+    assert_close(resnet.stem.conv1.baked()(pixels), resnet.stem.conv1(pixels))
+
+
+def test_display_keeps_unknown_boxes_off_known_objects_and_each_other():
+    rows = [
+        ([0, 0, 100, 100], 0, 0.9),
+        ([2, 0, 100, 100], 1, 0.6),  # a second label for that object
+        ([0, 0, 100, 90], -1, 0.9),  # on it
+        ([10, 10, 30, 30], -1, 0.8),  # a part of it
+        ([200, 0, 300, 100], -1, 0.7),
+        ([190, 0, 400, 200], -1, 0.6),  # around the better one
+        ([500, 0, 600, 100], -1, 0.1),
+    ]
+    boxes, labels, scores = map(torch.tensor, zip(*rows))
+    shown = for_display(
+        Selected(boxes.float(), labels, scores, Evidence(torch.zeros(7, 3))), 0.5, 0.3, 5
+    )
+    assert shown.boxes.tolist() == [rows[0][0], rows[4][0]]

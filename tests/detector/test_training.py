@@ -1,0 +1,211 @@
+import shutil
+import sys
+
+import numpy as np
+import pytest
+import torch
+
+from concepts.benchmark import load_benchmark
+from detector.config import load_config
+from detector.data import feature_cache
+from detector.data.dataset import Dataset
+from detector.evaluation.protocols import PROTOCOLS
+from detector.evaluation.runs import evaluate_run
+from detector.inference import Engine
+from detector.run import open_run
+from detector.training.examples import Phase
+from detector.training.loop import learning_rate
+from detector.training.retention import plan
+from detector.weights import load_tensors
+from owod_common.errors import UserError
+from tests.support import SMALL, attempt, command, free_port, made_up
+
+LOOPBACK = "lo0" if sys.platform == "darwin" else "lo"
+
+
+def metrics(run):
+    return evaluate_run(
+        Engine(run, "cpu", cached=True), Dataset(run.benchmark()), PROTOCOLS["default"]
+    ).scored.metrics
+
+
+def test_a_short_run_finds_known_and_unknown_objects(run):
+    found = metrics(run)
+    assert found.map_known > 80 and found.u_recall > 60
+
+
+def test_the_next_task_learns_and_remembers(train, run, scenes):
+    found = metrics(train(scenes / "run2", "train.steps=150", task=2, previous=run))
+    assert found.map_previous > 70 and found.map_current > 60
+
+
+def test_a_task_sees_only_its_own_labels_save_for_exemplars(scenes):
+    dataset = Dataset(load_benchmark(scenes / "benchmark.yaml"))
+    examples, (_,) = plan(dataset, 2, load_config("ipow", "quick"))
+    assert set(np.concatenate([example.labels for example in examples])) == {4, 5}
+    examples, phases = plan(
+        dataset, 2, load_config("orthogonal", "quick", 0, ["retention.exemplars=2"])
+    )
+    learn, finetune = (
+        {label for i in phase.indices for label in examples[i].labels} for phase in phases
+    )
+    assert (learn, finetune) == ({4, 5}, set(range(6))) and len(phases[1].indices) <= 12
+
+
+@pytest.mark.parametrize(
+    ("method", "retention"),
+    [
+        ("ipow", ["pseudo_labels=false", "exemplars=3"]),
+        ("combined", ["pseudo_labels=true", "exemplars=0"]),
+    ],
+)
+def test_either_retention_works_with_either_method(train, tmp_path, method, retention):
+    overrides = [
+        "train.steps=3",
+        "rois.regions=false",
+        *(f"retention.{item}" for item in retention),
+    ]
+    first = train(tmp_path / "1", *overrides, method=method)
+    assert train(tmp_path / "2", *overrides, method=method, task=2, previous=first).finished
+
+
+def test_vocabulary_mismatches_are_refused(train, run, scenes, tmp_path):
+    classes = run.pinned.vocabulary.classes
+    stranger = made_up(classes, parts={"paint": classes[:2], "feet": classes[2:]})
+    with pytest.raises(UserError, match="does not descend"):
+        train(
+            tmp_path,
+            task=2,
+            previous=run,
+            vocab=made_up(
+                [*classes, "truck", "horse"], stranger, {"paint": classes[:2], "feet": classes[2:]}
+            ),
+        )
+    with pytest.raises(UserError, match="not one for task 1"):
+        train(tmp_path, vocab=made_up(["car", "cat"]))
+    with pytest.raises(UserError, match="--from"):
+        train(tmp_path, task=2)
+    moved = shutil.copytree(run.path, tmp_path / "moved", ignore=shutil.ignore_patterns("vocab"))
+    shutil.copytree(scenes / "vocab2", moved / "vocab")
+    with pytest.raises(UserError, match="is pinned to"):
+        open_run(moved)
+
+
+def test_nothing_is_overwritten(train, run, tmp_path):
+    before = (run.path / "model.safetensors").stat().st_mtime_ns
+    with pytest.raises(UserError, match=r"train\.steps 200, not 7"):
+        train(run.path, "train.steps=7")
+    assert train(run.path, "train.steps=200").finished
+    assert (run.path / "model.safetensors").stat().st_mtime_ns == before
+    (tmp_path / "thesis.tex").touch()
+    with pytest.raises(UserError, match="not a run folder"):
+        train(tmp_path)
+
+
+def test_divergence_names_the_term_and_keeps_the_checkpoint(train, tmp_path):
+    wild = [
+        "train.optimizer=sgd",
+        "train.rate=1e4",
+        "train.clip=0",
+        "train.checkpoint_every=1",
+        "train.steps=60",
+    ]
+    with pytest.raises(UserError, match=r"diverged by step \d+, in the \w+ loss"):
+        train(tmp_path, *wild, "rois.regions=false")
+    assert all(
+        value.isfinite().all()
+        for value in load_tensors(tmp_path / "checkpoint.safetensors").values()
+    )
+
+
+def test_the_papers_schedule():
+    schedule = load_config("ipow", "paper").train
+    rates = [
+        learning_rate(schedule, [Phase([], 12_000)], step) for step in (249, 7_900, 8_100, 11_100)
+    ]
+    assert rates == pytest.approx([0.01, 0.02, 0.002, 0.0002])
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [("train.epoch=3", "did you mean 'train.epochs'"), ("train.batch=0", "train.batch")],
+)
+def test_bad_settings_are_named(override, message):
+    with pytest.raises(UserError, match=message):
+        load_config("ipow", "quick", 0, [override])
+
+
+def test_the_feature_cache_keeps_to_its_limit(tmp_path, monkeypatch):
+    monkeypatch.setenv("OWOD_CACHE", str(tmp_path))
+    monkeypatch.setenv("OWOD_FEATURE_CACHE_GB", "0.0001")
+    entry = {"features": torch.ones(10_000)}  # 40 kB
+    first = feature_cache.FeatureCache()
+    for key in "abc":
+        first.put(key, entry)
+    assert first.get("c") is None
+    feature_cache.FeatureCache().put("d", entry)
+    assert len(list(first.folder.iterdir())) == 2 and first.get("d")
+    (first.folder / "d").write_bytes(b"half")
+    assert first.get("d") is None
+
+
+def test_two_processes_match_one(train, run, scenes, tmp_path, monkeypatch):
+    """After one plain SGD step, equal weights mean equal gradients."""
+    monkeypatch.setenv("OWOD_FP32", "1")
+    step = [
+        "train.optimizer=sgd",
+        "train.rate=1",
+        "train.steps=1",
+        "train.clip=0",
+        "train.batch=6",
+        "train.micro_batch=2",
+        "rois.regions=false",
+    ]
+    one = train(tmp_path / "one", *step, "train.micro_batch=6")
+    still = train(tmp_path / "still", *step, "train.rate=0")
+    torchrun = [
+        "torch.distributed.run",
+        "--nproc-per-node",
+        2,
+        "--master-addr",
+        "127.0.0.1",
+        "--master-port",
+        free_port(),
+        "-m",
+    ]
+    flags = [
+        "--benchmark",
+        scenes / "benchmark.yaml",
+        "--vocab",
+        scenes / "vocab1",
+        "--out",
+        tmp_path / "two",
+    ]
+    done = attempt(
+        *torchrun, "detector.train", *flags, *SMALL, *step, env={"GLOO_SOCKET_IFNAME": LOOPBACK}
+    )
+    assert done.returncode == 0, done.stderr
+    start, alone, shared = (
+        load_tensors(path / "model.safetensors")
+        for path in (still.path, one.path, tmp_path / "two")
+    )
+    for name in (
+        name for name in alone if ".background." not in name
+    ):  # its statistics are per process
+        torch.testing.assert_close(
+            shared[name] - start[name], alone[name] - start[name], atol=2e-5, rtol=1e-3
+        )
+    assert (alone["hidden.weight"] - start["hidden.weight"]).abs().max() > 1e-3
+
+    monkeypatch.delenv("OWOD_FP32")
+    done = attempt(
+        *torchrun,
+        "detector.evaluate",
+        run.path,
+        "--out",
+        tmp_path / "b",
+        env={"GLOO_SOCKET_IFNAME": LOOPBACK},
+    )
+    assert done.returncode == 0, done.stderr
+    assert command("detector.evaluate", run.path, "--out", tmp_path / "a")["map_known"] > 0
+    assert (tmp_path / "a/metrics.json").read_text() == (tmp_path / "b/metrics.json").read_text()

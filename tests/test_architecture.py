@@ -1,0 +1,51 @@
+import ast
+import re
+
+import pytest
+
+from tests.support import ROOT
+
+READERS = ("concepts.benchmark", "concepts.vocabulary")
+# The modules that chain both stages.
+CHAINING = ("pipeline.py", "chain.py", "teach.py", "discovery/naming.py")
+
+
+def imports(path):
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+def offences(package, forbidden, allowed=(), exempt=()):
+    return [
+        (str(path), name)
+        for path in (ROOT / package).rglob("*.py")
+        for name in imports(path)
+        if name.split(".")[0] in forbidden
+        and not name.startswith(allowed)
+        and not str(path).endswith(exempt)
+    ]
+
+
+def test_concepts_needs_no_detector():
+    assert not offences("concepts", {"detector", "detectron2", "fvcore"})
+
+
+def test_detector_takes_only_the_readers_from_concepts():
+    assert not offences("detector", {"concepts", "open_clip", "openai"}, READERS, CHAINING)
+
+
+def test_the_common_package_needs_neither_stage():
+    assert not offences("owod_common", {"concepts", "detector", "detectron2"})
+
+
+@pytest.mark.parametrize("package", ["concepts", "detector", "owod_common"])
+def test_nothing_is_loaded_through_pickle(package):
+    assert not offences(package, {"pickle", "cloudpickle", "joblib"})
+    assert not [
+        p
+        for p in (ROOT / package).rglob("*.py")
+        if re.search(r"torch\.load\(|Checkpointer", p.read_text())
+    ]

@@ -1,0 +1,154 @@
+"""Kills, full disks and rivals, with real processes."""
+
+import resource
+import signal
+import subprocess
+import time
+
+import pytest
+
+from concepts.vocabulary import load_vocabulary
+from tests.support import SMALL, SMALL_LLM, argv, attempt, command, environment, refusal
+
+
+def started(*arguments, cwd=None, **env):
+    return subprocess.Popen(
+        argv(*arguments),
+        cwd=cwd,
+        env=environment(**env),
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+    )
+
+
+def wait_for(condition, process):
+    deadline = time.monotonic() + 200
+    while not condition():
+        assert process.poll() is None and time.monotonic() < deadline, process.communicate()
+        time.sleep(0.01)
+
+
+def stopped_when(condition, how, *arguments, **options):
+    process = started(*arguments, **options)
+    wait_for(condition, process)
+    process.send_signal(how)
+    assert "Traceback" not in process.communicate()[1] and process.returncode != 0
+
+
+def rows(cache):
+    import sqlite3
+
+    try:
+        with sqlite3.connect(f"file:{cache}/cache.db?mode=ro", uri=True) as database:
+            return database.execute("select count(*) from Cache").fetchone()[0]
+    except sqlite3.Error:
+        return 0
+
+
+def test_a_killed_build_ends_with_the_same_version(tmp_path):
+    (tmp_path / "things.txt").write_text("cat\nbus\nbird\nchair\nbottle\nboat\nlamp\ntree\n")
+    build = ["concepts.build", "--classes", "things.txt", "--model", SMALL_LLM]
+    whole = command(*build, "--cache", "a", "--out", "whole", cwd=tmp_path)
+    for answers, how in ((5, signal.SIGINT), (60, signal.SIGKILL)):
+        stopped_when(
+            lambda n=answers: rows(tmp_path / "b") > n, how, *build, "--cache", "b", cwd=tmp_path
+        )
+    resumed = command(*build, "--cache", "b", cwd=tmp_path)
+    assert (
+        resumed["version"] == whole["version"] and resumed["llm_calls"] <= whole["llm_calls"] - 60
+    )
+
+
+def test_two_builds_share_a_cache(server, tmp_path):
+    (tmp_path / "things.txt").write_text("cat\nbus\nbird\ncar\n")
+    server.delay = 0.05
+    builds = [
+        started(
+            "concepts.build", "--classes", "things.txt", *server.flags, "--cache", "c", cwd=tmp_path
+        )
+        for _ in range(2)
+    ]
+    outputs = [build.communicate() for build in builds]
+    assert [build.returncode for build in builds] == [0, 0], outputs
+    (version,) = (path for path in (tmp_path / "vocab/things/task1").iterdir() if path.is_dir())
+    assert load_vocabulary(version).vocabulary.classes == ("cat", "bus", "bird", "car")
+
+
+@pytest.fixture
+def training(scenes):
+    return [
+        "detector.train",
+        "--benchmark",
+        scenes / "benchmark.yaml",
+        "--vocab",
+        scenes / "vocab1",
+        *SMALL,
+        "train.steps=60",
+        "train.checkpoint_every=10",
+    ]
+
+
+def test_training_outlives_kills_a_rival_and_a_full_disk(train, training, tmp_path):
+    whole, out, cache = (
+        train(tmp_path / "whole", "train.steps=60"),
+        tmp_path / "run",
+        tmp_path / "cache",
+    )
+    training, checkpoint = [*training, "--out", out], out / "checkpoint.safetensors"
+    stopped_when(
+        lambda: len(list(cache.glob("features/*"))) > 5, signal.SIGKILL, *training, OWOD_CACHE=cache
+    )
+
+    process = started(*training, OWOD_CACHE=cache)
+    wait_for(checkpoint.exists, process)
+    process.send_signal(signal.SIGSTOP)
+    try:
+        assert "already training" in refusal(*training)
+    finally:
+        process.kill()
+        process.communicate()
+
+    def small_disk():  # writes past this size fail, as they do on a full disk
+        resource.setrlimit(resource.RLIMIT_FSIZE, (2**21, 2**21))
+
+    good = checkpoint.read_bytes()
+    assert "cannot write" in refusal(*training, env={"OWOD_CACHE": cache}, preexec_fn=small_disk)
+    assert checkpoint.read_bytes() == good and not list(out.glob(".*partial"))
+    assert "not finished" in refusal("detector.evaluate", out)
+
+    written = checkpoint.stat().st_mtime_ns
+    stopped_when(
+        lambda: checkpoint.stat().st_mtime_ns != written, signal.SIGINT, *training, OWOD_CACHE=cache
+    )
+    command(*training, env={"OWOD_CACHE": cache, "HF_HUB_OFFLINE": 1})
+    assert (out / "model.safetensors").read_bytes() == (
+        whole.path / "model.safetensors"
+    ).read_bytes()
+
+
+def test_a_missing_backbone_is_named(run, scenes, tmp_path):
+    nothing = {"HF_HUB_CACHE": tmp_path, "HF_HUB_OFFLINE": 1}
+    assert "facebook/dinov2-small" in refusal(
+        "detector.predict", "--model", run.path, scenes / "images", env=nothing
+    )
+
+
+def test_without_detectron2_the_message_says_how_to_get_it(scenes):
+    blocked = "import sys, runpy; sys.modules['detectron2'] = None; runpy.run_module('detector.predict', run_name='__main__')"
+    done = subprocess.run(
+        [argv("")[0], "-c", blocked, scenes / "images"],
+        env=environment(),
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 1 and done.stderr.count("\n") == 1 and "conda-forge" in done.stderr
+
+
+@pytest.mark.parametrize("package", ["concepts", "detector"])
+def test_every_command_has_help_with_an_example_and_needs_no_torch_for_it(package):
+    names = [line.split()[0] for line in attempt(package).stdout.splitlines()[2:]]
+    assert len(names) >= 5
+    for name in names:
+        done = attempt(name, "--help", env={"PYTHONPROFILEIMPORTTIME": 1})
+        assert f"Example: python -m {name}" in done.stdout and " torch" not in done.stderr
