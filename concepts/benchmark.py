@@ -103,7 +103,7 @@ def checked(benchmark: Benchmark, origin: Path) -> Benchmark:
         raise UserError(f"{origin} has {len(names)} classes; the limit is {MAX_CLASSES}")
     seen: dict[str, str] = {}
     for name in names:
-        if not 0 < len(name) <= MAX_NAME_LENGTH or not name.isprintable():
+        if not 0 < len(name) <= MAX_NAME_LENGTH or re.search(r"[\x00-\x1f\x7f-\x9f]", name):
             raise UserError(
                 f"{origin}: class {name[:40]!r} must be 1 to {MAX_NAME_LENGTH} printable characters"
             )

@@ -83,7 +83,7 @@ def _ask_cells(
 def _ask_lists(
     oracle: Oracle, subjects: Sequence[Subject], attributes: Sequence[str], wanted: np.ndarray
 ) -> np.ndarray:
-    columns = np.flatnonzero(wanted.any(0))
+    columns = np.flatnonzero(wanted.any(0)).tolist()
     questions = [
         {
             "names": [subject.name for subject, asked in zip(subjects, wanted[:, j]) if asked],

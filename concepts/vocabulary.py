@@ -22,7 +22,7 @@ FORMAT = 1
 SHIPPED = Path(__file__).parent.parent / "vocab"
 SCHEMA = Path(__file__).parent / "vocabulary.schema.json"
 TEXT_FILE, EMBEDDINGS_FILE = "vocab.json", "embeddings.safetensors"
-LATEST = "latest.txt"
+LATEST, AS_SHIPPED = "latest.txt", "shipped.txt"
 
 
 class Concept(Struct, frozen=True):
@@ -140,10 +140,19 @@ def task_folder(root: Path, benchmark: Benchmark, task: int) -> Path:
 
 def latest(root: Path, benchmark: Benchmark, task: int) -> Pinned | None:
     """The version of a task that was built last under `root`, if it has the task's classes."""
+    return _named(LATEST, root, benchmark, task) or _named(AS_SHIPPED, root, benchmark, task)
+
+
+def shipped(benchmark: Benchmark, task: int) -> Pinned | None:
+    """The version that comes with the package, whatever has been built beside it since."""
+    return _named(AS_SHIPPED, SHIPPED, benchmark, task)
+
+
+def _named(pointer: str, root: Path, benchmark: Benchmark, task: int) -> Pinned | None:
     folder = task_folder(root, benchmark, task)
-    if not (folder / LATEST).exists():
+    if not (folder / pointer).exists():
         return None
-    version = folder / read_text(folder / LATEST, 1).strip()
+    version = folder / read_text(folder / pointer, 1).strip()
     found = load_vocabulary(version) if version.is_dir() else None
     return found if found and found.vocabulary.classes == benchmark.known(task) else None
 

@@ -97,7 +97,7 @@ class Result:
 
     def activations(self, index: int) -> dict[str, float]:
         """Every concept's activation on a box. One that is of both kinds gives its shared value."""
-        found = {}
+        found: dict[str, float] = {}
         for kind in ("discriminative", "shared"):
             if (values := getattr(self._found.evidence, kind)) is not None:
                 texts = (concept.text for concept in getattr(self._detector.vocabulary, kind))
@@ -113,6 +113,10 @@ class Result:
             if not 0 <= value <= 1:
                 raise UserError(f"the activation of {text!r} must be from 0 to 1, not {value}")
         evidence, model = self._found.evidence[torch.tensor([index])], detector.engine.model
+        if evidence.familiarity is not None:
+            # The pixels would veto every other class, and hide what the concepts now say.
+            others = torch.arange(len(detector.classes)) != int(evidence.logits[0, 1:].argmax())
+            evidence.familiarity[0, others] = 1
         for kind in ("discriminative", "shared"):
             if (values := getattr(evidence, kind)) is not None:
                 for column, concept in enumerate(getattr(detector.vocabulary, kind)):

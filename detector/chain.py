@@ -9,7 +9,7 @@ from concepts.benchmark import Benchmark, built_in_names
 from concepts.builder import Builder
 from concepts.edits import load_edits
 from concepts.options import LlmOptions
-from concepts.vocabulary import SHIPPED, Pinned, latest, load_vocabulary
+from concepts.vocabulary import Pinned, load_vocabulary, shipped
 from detector.config import Config
 from detector.data.dataset import Dataset
 from detector.evaluation.metrics import Metrics
@@ -51,8 +51,8 @@ def vocabularies(
         and llm == LlmOptions(cache=llm.cache)
         and benchmark.origin in built_in_names()
     )
-    if as_shipped and all(shipped := [latest(SHIPPED, benchmark, t + 1) for t in range(last_task)]):
-        return [pinned for pinned in shipped if pinned]
+    if as_shipped and all(ready := [shipped(benchmark, t + 1) for t in range(last_task)]):
+        return [pinned for pinned in ready if pinned]
     corrections = load_edits(edits, benchmark.known(len(benchmark.tasks))) if edits else None
     if len(chain) == last_task:
         return chain

@@ -22,7 +22,7 @@ class _Section(Struct, frozen=True, forbid_unknown_fields=True):
     pass
 
 
-class Backbone(_Section):
+class Backbone(_Section, frozen=True):
     kind: Literal["dinov2", "resnet50"]
     weights: str  # a Hugging Face name, or a local folder (dinov2) or file (resnet50)
     patches: Annotated[int, Meta(ge=64)] = 900  # dinov2: an image becomes about this many
@@ -33,7 +33,7 @@ class Backbone(_Section):
     flip: bool = True
 
 
-class Rois(_Section):
+class Rois(_Section, frozen=True):
     """IPOW's proposals and concept head."""
 
     learned: Size = 1000  # proposals at test time
@@ -47,7 +47,7 @@ class Rois(_Section):
     passes: Size = 1  # at test time, how often the learned proposals go through the head
 
 
-class Concepts(_Section):
+class Concepts(_Section, frozen=True):
     discriminative: bool = True  # off: a plain linear classifier
     shared: bool = True
     background: bool = True
@@ -58,10 +58,13 @@ class Concepts(_Section):
     background_rank: Size = 8
     background_fit: Literal["training", "image"] = "training"
     objectness: bool = False  # with rois.regions: weigh Eq. 23 and 24 by the learned objectness
+    familiarity: bool = (
+        False  # ipow on dinov2: a known box must resemble its class's training boxes
+    )
     shuffle: bool = False  # a control: each concept gets a random set of classes
 
 
-class Cascade(_Section):
+class Cascade(_Section, frozen=True):
     """OrthogonalDet's heads."""
 
     stages: Size = 6
@@ -84,7 +87,7 @@ class Cascade(_Section):
     unknown_scale: Amount = 1.0
 
 
-class Schedule(_Section):
+class Schedule(_Section, frozen=True):
     optimizer: Literal["sgd", "adamw"]
     rate: Amount
     weight_decay: Amount
@@ -101,7 +104,7 @@ class Schedule(_Section):
     checkpoint_every: Size = 1000
 
 
-class Retention(_Section):
+class Retention(_Section, frozen=True):
     """How a later task keeps the earlier classes."""
 
     pseudo_labels: bool = False
@@ -111,7 +114,7 @@ class Retention(_Section):
     finetune: Amount = 1.0  # its length, relative to the task's training
 
 
-class Config(_Section):
+class Config(_Section, frozen=True):
     method: Method
     recipe: str
     seed: Count
@@ -153,7 +156,7 @@ def with_overrides(config: Config, overrides: Sequence[str]) -> Config:
 
 
 def flatten(config: Config) -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in msgspec.to_builtins(config).items():
         inner = value.items() if isinstance(value, dict) else [("", value)]
         flat |= {f"{name}.{key}".rstrip("."): item for key, item in inner}
@@ -165,6 +168,9 @@ def _converted(values: dict[str, Any]) -> Config:
         config = msgspec.convert(values, Config, strict=False)
     except msgspec.ValidationError as error:
         raise UserError(f"bad setting: {str(error).replace('$.', '')}") from None
-    if config.rois.regions and (config.backbone.kind, config.method) != ("dinov2", "ipow"):
-        raise UserError("rois.regions needs the ipow method and a dinov2 backbone")
+    needs_patches = config.rois.regions or config.concepts.familiarity
+    if needs_patches and (config.backbone.kind, config.method) != ("dinov2", "ipow"):
+        raise UserError(
+            "rois.regions and concepts.familiarity need the ipow method and a dinov2 backbone"
+        )
     return config

@@ -8,7 +8,7 @@ from typer import Argument, Option
 from detector.options import Device, Display, Model
 from owod_common.command import JsonFlag, finish, run
 
-DISTANCE = 0.45
+DISTANCE = 0.5
 
 
 def main(

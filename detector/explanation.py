@@ -30,6 +30,7 @@ class Explanation(Struct, omit_defaults=True):
     # Both:
     background: float | None = None  # how unlike the background the box is
     objectness: float | None = None
+    familiarity: float | None = None  # how like the training boxes of its class, or of the nearest
 
 
 class Explainer:
@@ -38,7 +39,16 @@ class Explainer:
 
     def __call__(self, evidence: Evidence, label: int) -> Explanation:
         """`evidence` is one box's row; a negative label means unknown."""
-        told = self._known(evidence, label) if label >= 0 else self._unknown(evidence)
+        nearest = label if label >= 0 else int(evidence.logits[1:].argmax())
+        familiarity = (
+            None if evidence.familiarity is None else round(float(evidence.familiarity[nearest]), 3)
+        )
+        told = (
+            self._known(evidence, label)
+            if label >= 0
+            else self._unknown(evidence, nearest, familiarity)
+        )
+        told.familiarity = familiarity
         for name in ("background", "objectness"):
             if (value := getattr(evidence, name)) is not None:
                 setattr(told, name, round(float(value), 3))
@@ -68,8 +78,8 @@ class Explainer:
             told.summary += f": {', '.join(reasons[:3])}" * bool(reasons)
         return told
 
-    def _unknown(self, evidence: Evidence) -> Explanation:
-        nearest = self.vocabulary.classes[int(evidence.logits[1:].argmax())]
+    def _unknown(self, evidence: Evidence, index: int, familiarity: float | None) -> Explanation:
+        nearest = self.vocabulary.classes[index]
         active = _named(self.vocabulary.shared, evidence.shared)
         fired = dict([item for item in active.items() if item[1] > PRESENT][:MOST_FIRED])
         expected = _named(self.vocabulary.discriminative, evidence.discriminative, nearest)
@@ -77,9 +87,12 @@ class Explainer:
         missing = sorted((a, text) for text, a in expected.items() if a <= PRESENT)
         lacks = {text: a for a, text in missing[:MOST_LACKING]}
         summary = "an unknown object" + f" with {', '.join(list(fired)[:3])}" * bool(fired)
-        if lacks:
+        reasons = [absent(text) for text in list(lacks)[:2]]
+        if familiarity is not None and familiarity < PRESENT:
+            reasons.append("unlike those seen in training")
+        if reasons:
             article = "an" if nearest[0].lower() in "aeiou" else "a"
-            summary += f"; not {article} {nearest}: {', '.join(map(absent, list(lacks)[:2]))}"
+            summary += f"; not {article} {nearest}: {', '.join(reasons)}"
         else:
             summary += f"; nearest to {nearest}"
         return Explanation(

@@ -70,10 +70,16 @@ def export(run: Run, path: Path) -> None:
         "unknown_nms": config.unknown_nms,
     }
     with staged(path) as draft:
-        names = {"input_names": ["pixels", "regions"], "output_names": outputs}
         torch.onnx.export(
-            graph, example, draft, dynamo=False, opset_version=18, dynamic_axes=axes, **names
-        )  # type: ignore[arg-type]
+            graph,
+            example,
+            draft,
+            input_names=["pixels", "regions"],
+            output_names=outputs,
+            dynamic_axes=axes,
+            opset_version=18,
+            dynamo=False,  # tracing copes with the proposals, whose number depends on the image
+        )
         model = onnx.load(draft, "protobuf")
         onnx.helper.set_model_props(
             model, {key: json.dumps(value) for key, value in metadata.items()}

@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from concepts.benchmark import Benchmark, built_in_names
-from concepts.vocabulary import SHIPPED, Pinned, latest, load_vocabulary
+from concepts.vocabulary import Pinned, latest, load_vocabulary, shipped
 from detector.config import Config, flatten, load_config, with_overrides
 from detector.data.benchmarks import SAMPLE, open_benchmark
 from detector.options import DEFAULT_METHOD, DEFAULT_RECIPE, Training
@@ -94,7 +94,7 @@ def choose_config(flags: Training, overrides: Sequence[str], previous: Run | Non
 
 
 def default_vocabulary(benchmark: Benchmark, task: int) -> Pinned:
-    found = latest(Path("vocab"), benchmark, task) or latest(SHIPPED, benchmark, task)
+    found = latest(Path("vocab"), benchmark, task) or shipped(benchmark, task)
     if not found:
         raise UserError(
             f"no vocabulary for task {task} of {benchmark.name}: "

@@ -19,7 +19,7 @@ from detector.run import Run
 from detector.training.task import train_task
 from owod_common.command import run
 
-AS_PRINTED = ["rois.regions=false", "concepts.objectness=false"]
+AS_PRINTED = ["rois.regions=false", "concepts.objectness=false", "concepts.familiarity=false"]
 _PARTS = [
     "rois.gmm=0",
     *(f"concepts.{n}=false" for n in ("discriminative", "shared", "background", "rectify")),

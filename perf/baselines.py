@@ -59,9 +59,8 @@ class StockFasterRCNN:
     def step(self, samples: list[Sample]) -> None:
 
         with EventStorage():
-            sum(
-                self.model.train()([self._inputs(sample) for sample in samples]).values()
-            ).backward()
+            losses = self.model.train()([self._inputs(sample) for sample in samples])
+        torch.stack(list(losses.values())).sum().backward()
         self.optimizer.step()
         self.optimizer.zero_grad()
 

@@ -12,7 +12,7 @@ import transformers
 from typer import Option
 
 from concepts.benchmark import load_benchmark
-from concepts.vocabulary import SHIPPED, latest
+from concepts.vocabulary import shipped
 from detector.config import load_config
 from detector.data.benchmarks import open_benchmark
 from detector.data.dataset import Dataset
@@ -46,9 +46,7 @@ def timed(job: Callable[[], object], device: torch.device, rounds: int) -> float
 def check(
     method: str, recipe: str, device: torch.device, dinov2: str, rounds: int, side: int
 ) -> dict[str, object]:
-    pinned = latest(
-        SHIPPED, load_benchmark("m-owodb"), 2
-    )  # a second task, so that calibration runs
+    pinned = shipped(load_benchmark("m-owodb"), 2)  # a second task, so that calibration runs
     assert pinned
     images = Dataset(open_benchmark("sample", Path())).training(1)[:IMAGES]
     examples = [Example.of(image, pinned.vocabulary.classes) for image in images]

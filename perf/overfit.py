@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from concepts.benchmark import Benchmark, Source, Task, load_benchmark
-from concepts.vocabulary import SHIPPED, latest
+from concepts.vocabulary import shipped
 from detector.config import load_config
 from detector.data.dataset import Dataset
 from detector.data.labelled import LabelledImage
@@ -47,7 +47,7 @@ class Few(Dataset):
 def overfit(voc: Path, method: str, recipe: str, out: Path) -> float:
     classes, pinned = (
         load_benchmark("voc-10-10").known(1),
-        latest(SHIPPED, load_benchmark("voc-10-10"), 1),
+        shipped(load_benchmark("voc-10-10"), 1),
     )
     assert pinned
     source = (Source(".", split="trainval"),)

@@ -76,7 +76,7 @@ def test_a_git_url_brings_the_data_files(tmp_path):
     if not (ROOT / ".git").exists():
         pytest.skip("this is not a git checkout")
     site = install(f"git+{ROOT.as_uri()}", tmp_path / "site")
-    version = (site / "vocab/dior/task2/latest.txt").read_text().strip()
+    version = (site / "vocab/dior/task2/shipped.txt").read_text().strip()
     assert len(run_installed(site, tmp_path, "concepts.show", version)["classes"]) == 20
     assert all(
         (site / name).exists()

@@ -1,6 +1,5 @@
 """Batched Yes/No scoring and greedy completion with a Hugging Face causal model."""
 
-import os
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
@@ -97,13 +96,13 @@ class CausalModel:
         for head, numbers in groupby(order, key=lambda number: questions[number][:2]):
             start = self._starter(self.prefix_tokens(*head))
             batch: Batch = {}
-            size, previous = 0, []
+            size, previous = 0, list[int]()
             for number in numbers:
                 tokens = self._tokens(questions[number][2])
                 if size >= BATCH_TOKENS:
                     yield start(), batch
                     batch, size, previous = {}, 0, []
-                size += len(tokens) - len(os.path.commonprefix([previous, tokens])) + new_tokens
+                size += len(tokens) - _common_length(previous, tokens) + new_tokens
                 batch[number] = previous = tokens
             yield start(), batch
 
@@ -112,3 +111,7 @@ class CausalModel:
         if trunk.can_branch:
             return lambda: PackedBranches(trunk)
         return lambda: PlainBranches(self.model, prefix)
+
+
+def _common_length(a: list[int], b: list[int]) -> int:
+    return next((i for i, (x, y) in enumerate(zip(a, b)) if x != y), min(len(a), len(b)))

@@ -49,9 +49,13 @@ class LocalBackend:
         else:
             batches = self.model.complete(rendered, NEW_TOKENS[prompt.name])
         for batch in batches:
-            if kind == "array":
-                batch = {i: [part.strip() for part in line.split(",")] for i, line in batch.items()}
-            yield {i: {prompt.field: value} for i, value in batch.items()}
+            yield {
+                i: {prompt.field: _listed(v) if kind == "array" else v} for i, v in batch.items()
+            }
+
+
+def _listed(line: object) -> list[str]:
+    return [part.strip() for part in str(line).split(",")]
 
 
 def _commit(model: str, revision: str | None, cache: AnswerCache) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -40,7 +41,7 @@ class LabelledImage:
         own = set(zip(self.names, map(tuple, self.boxes.round().tolist())))
         theirs = zip(other.names, map(tuple, other.boxes.round().tolist()))
         new = [i for i, label in enumerate(theirs) if label not in own]
-        arrays = {
+        arrays: dict[str, Any] = {
             name: np.concatenate([getattr(self, name), getattr(other, name)[new]])
             for name in ("boxes", "difficult", "crowd")
         }

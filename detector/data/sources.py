@@ -32,7 +32,7 @@ def read_source(source: Source, root: Path) -> list[Annotation]:
     elif path.is_dir() and next(voc.label_folder(path).rglob("*.[xX][mM][lL]"), None):
         found = voc.read_voc(path, folder, names)
     elif class_list := yolo.names_file(path) if path.is_dir() else path:
-        if class_list.suffix not in (".yaml", ".yml", ".txt", ".names"):
+        if class_list.suffix.lower() not in (".yaml", ".yml", ".txt", ".names"):
             raise UserError(f"{path} is no COCO file or YOLO class list; for VOC, name the folder")
         images = folder.paths if names is None else [folder.find(name) for name in names]
         found = yolo.read_yolo(class_list, home, images, folder)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from detector.data.dataset import Dataset
 from detector.data.labelled import LabelledImage
@@ -34,7 +35,7 @@ class Survey:
 
 
 def survey(dataset: Dataset, last_task: int, first_task: int = 1) -> Survey:
-    benchmark, tasks, trained = dataset.benchmark, [], set()
+    benchmark, tasks, trained = dataset.benchmark, [], set[Path]()
     for task in range(first_task, last_task + 1):
         images = dataset.training(task) if benchmark.task(task).train else []
         tasks.append(Counts.of(images, benchmark.task(task).classes))

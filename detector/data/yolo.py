@@ -35,7 +35,7 @@ def read_names(path: Path) -> dict[int, str]:
 
 
 def is_data_file(path: Path) -> bool:
-    return path.suffix in (".yaml", ".yml")
+    return path.suffix.lower() in (".yaml", ".yml")
 
 
 def has_split(data_file: Path, split: str) -> bool:
@@ -52,7 +52,7 @@ def split_images(data_file: Path, split: str) -> list[Path]:
     places = {"train": data.train, "val": data.val, "valid": data.val, "test": data.test}.get(split)
     if not places:
         raise UserError(f"{data_file} has no split {split!r}")
-    images = []
+    images: list[Path] = []
     for place in [places] if isinstance(places, str) else places:
         # Exports write "../train/images", or a path of the machine that they were made on.
         parts = place.replace("\\", "/").split("/")

@@ -13,8 +13,7 @@ from detector.data.encoders import FrozenEncoder
 from detector.data.images import read_frame
 from detector.inference import Engine
 from detector.modeling import boxes as B
-from detector.modeling.neck import PATCH
-from detector.modeling.pooling import average_pool
+from detector.modeling.familiarity import appearance
 from detector.modeling.selection import for_display
 from detector.options import Display
 from owod_common.command import note, progress
@@ -22,7 +21,6 @@ from owod_common.errors import UserError
 from owod_common.parallel import threaded
 
 MOST_BOXES = 12_000  # clustering holds all their distances
-CORE = 0.7  # of a box's sides; its rim is mostly background
 
 
 @dataclass(frozen=True)
@@ -54,10 +52,7 @@ def find_unknowns(engine: Engine, paths: Sequence[Path], display: Display) -> li
         boxes, size, shared = found.boxes.cpu(), (frame.width, frame.height), found.evidence.shared
         if isinstance(engine.encoder, FrozenEncoder):
             # The frozen features tell unknown classes apart; trained ones had no reason to.
-            tokens = sample.inputs[None, ..., : engine.encoder.token_width].float()
-            looks = average_pool(
-                tokens, B.around(B.centres(boxes), CORE * B.sides(boxes))[None] / PATCH, 1
-            )[0, :, 0]
+            looks = appearance(sample.inputs, boxes)
         else:
             looks = found.evidence.logits if shared is None else shared
         scaled = boxes * B.twice(torch.tensor(size) / torch.tensor(sample.size))

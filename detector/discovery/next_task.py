@@ -4,6 +4,7 @@ import json
 import os
 from itertools import accumulate
 from pathlib import Path
+from typing import cast
 
 import msgspec
 import yaml
@@ -103,9 +104,8 @@ def add_task(run: Run, classes: tuple[str, ...], discovery: Path, images: Path) 
 
 def _with_task(text: str, task: Task) -> str | None:
     """The file's text with the task inserted, so that comments and layout stay."""
-    tasks = next(
-        value for key, value in yaml.compose(text, yaml.BaseLoader).value if key.value == "tasks"
-    )
+    root = cast(yaml.MappingNode, yaml.compose(text, yaml.BaseLoader))
+    tasks = next(value for key, value in root.value if key.value == "tasks")
     if tasks.flow_style:
         return None
     # A block ends where the next key starts, or at the end of the file.

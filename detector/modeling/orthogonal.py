@@ -6,6 +6,7 @@ Shapes: B images, N boxes, C known classes.
 import math
 from collections import defaultdict
 from dataclasses import replace
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -91,13 +92,13 @@ class OrthogonalDet(OpenWorldModel):
         self.register_buffer("grid", fixed_grid(settings.grid, settings.boxes), persistent=False)
 
     def explainer(self) -> ConceptModel:
-        return self.scorers[-1].classes
+        return cast(Scorer, self.scorers[-1]).classes
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
         settings, maps = self.config.cascade, self.backbone(batch).mapped(self.reduce)
         boxes, queries = spread_boxes(batch.uniform(settings.boxes, 4), batch.sizes), None
         losses: dict[str, Tensor] = defaultdict(lambda: batch.sizes.new_zeros(()))
-        for stage, scorer in zip(self.stages, self.scorers):
+        for stage, scorer in zip(self.stages, cast(list[Scorer], self.scorers)):
             queries, features, deltas = stage(queries, self.pool(maps, boxes, settings.size))
             starts, boxes = boxes, B.moved(boxes, deltas)
             if settings.nearby:

@@ -17,7 +17,7 @@ all:
     checkpoint_every: 400
 ipow:
   rois: {learned: 80, gmm: 32, regions: true, sampled: 80, foreground: 0.35, size: 5, width: 512, passes: 2}
-  concepts: {objectness: true}
+  concepts: {objectness: true, familiarity: true}
   nms: 0.4
   unknown_nms: 0.55
   retention: {pseudo_labels: true, threshold: 0.45, revisit: 600}
@@ -25,7 +25,7 @@ orthogonal: &cascade
   cascade: {stages: 3, width: 96, dynamic: 12, feedforward: 256, size: 4, boxes: 216, grid: 6, survivors: 72,
             shortcut: true, matches: 10, nearby: 2}
   concepts: {width: 48}
-  train: {rate: 0.001, epochs: 8, later_epochs: 4, clip: 1}
+  train: {rate: 0.001, epochs: 8, later_epochs: 2, clip: 1}
   retention: {exemplars: 50, finetune: 0.5}
   nms: 0.5
   unknown_nms: 0.6

@@ -40,7 +40,8 @@ function shares(evidence) {
 function explain(button, {label, score, evidence}) {
   document.querySelector(".box[aria-pressed=true]")?.setAttribute("aria-pressed", "false");
   button.setAttribute("aria-pressed", "true");
-  const scores = [["unlike the background", evidence.background], ["objectness", evidence.objectness]];
+  const scores = [["unlike the background", evidence.background], ["objectness", evidence.objectness],
+    [`like the training boxes of ${evidence.nearest ?? label}`, evidence.familiarity]];
   $("why").replaceChildren(
     make("h2", {}, `${label} ${score.toFixed(2)}`),
     make("p", {}, evidence.summary),

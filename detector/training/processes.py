@@ -12,7 +12,8 @@ from owod_common.command import progress
 from owod_common.errors import UserError
 from owod_common.parallel import threaded
 
-T, R = TypeVar("T"), TypeVar("R")
+T = TypeVar("T")
+R = TypeVar("R")
 
 
 def join(device: torch.device) -> None:

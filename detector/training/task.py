@@ -7,21 +7,17 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import filelock
-import numpy as np
-import torch
 
 from concepts.vocabulary import Pinned, save_vocabulary
 from detector import run as runs
 from detector.config import Config
 from detector.data.dataset import Dataset
-from detector.data.encoders import Encoder, FrozenEncoder, make_encoder
+from detector.data.encoders import FrozenEncoder, make_encoder
 from detector.inference import Engine
-from detector.modeling.base import OpenWorldModel
 from detector.modeling.build import build_model, inherit
 from detector.modeling.ipow import IPOW
-from detector.modeling.resnet import ResNetFPN, load_imagenet
 from detector.run import Run, Settings, open_run
-from detector.training import mining, processes, retention
+from detector.training import mining, priors, processes, retention
 from detector.training.examples import Example, Feed
 from detector.training.loop import Trainer
 from detector.weights import load_tensors, save_tensors
@@ -75,7 +71,10 @@ def train_task(
 
         trainer = Trainer(model, out, device)
         if not trainer.resume():
-            _initialise(model, examples, encoder, device, pretrained=previous is None)
+            old = len(previous.pinned.vocabulary.classes) if previous else 0
+            priors.initialise(
+                model, examples, encoder, device, range(old, len(pinned.vocabulary.classes))
+            )
         if isinstance(model, IPOW) and model.judge:
             examples = mining.mine(model.judge, examples, encoder, device)
         trainer.train(Feed(examples, encoder), phases)
@@ -159,21 +158,3 @@ def _claimed(out: Path, settings: Settings, pinned: Pinned) -> Iterator[bool]:
                 f"{out} holds a run with {listing(differences, 3)}; choose another --out"
             )
         yield run.finished
-
-
-def _initialise(
-    model: OpenWorldModel,
-    examples: Sequence[Example],
-    encoder: Encoder,
-    device: torch.device,
-    *,
-    pretrained: bool,
-) -> None:
-    """Set what is loaded or fitted, not learned. Every process arrives at the same values."""
-    if pretrained and isinstance(model.backbone, ResNetFPN):
-        load_imagenet(model.backbone.fpn.bottom_up, model.config.backbone.weights)
-    if isinstance(model, IPOW):
-        boxes = np.concatenate([example.boxes[example.labels >= 0] for example in examples])
-        model.prior.fit(torch.from_numpy(boxes[:: 1 + len(boxes) // 20_000]), model.config.seed)
-        if model.judge:
-            mining.fit_judge(model.judge, examples, encoder, device, model.config.seed)

@@ -11,7 +11,7 @@ from concepts.benchmark import built_in_names, load_benchmark
 from concepts.cache import AnswerCache, Entry
 from concepts.clip import load_clip
 from concepts.embeddings import ENCODER
-from concepts.vocabulary import SCHEMA, SHIPPED, latest, load_vocabulary, save_vocabulary
+from concepts.vocabulary import SCHEMA, SHIPPED, load_vocabulary, save_vocabulary, shipped
 from owod_common.errors import UserError
 from tests.support import made_up
 
@@ -76,7 +76,7 @@ def test_trimmed_clip_matches_open_clip():
 def test_shipped_vocabularies(name):
     benchmark, parent = load_benchmark(name), None
     for task in range(1, len(benchmark.tasks) + 1):
-        pinned = latest(SHIPPED, benchmark, task)
+        pinned = shipped(benchmark, task)
         vocabulary = pinned.vocabulary
         jsonschema.validate(
             json.loads((pinned.path / "vocab.json").read_text()), json.loads(SCHEMA.read_text())

@@ -9,6 +9,7 @@ from detector.inference import mixed_precision
 from detector.modeling import boxes as B
 from detector.modeling.batch import CROWD, Batch, Evidence, Sample
 from detector.modeling.build import build_model, inherit
+from detector.modeling.familiarity import Familiarity
 from detector.modeling.pooling import Pyramid, average_pool
 from detector.modeling.regions import cluster_boxes
 from detector.modeling.resnet import FoldedConv, ResNetFPN, load_imagenet, normalised
@@ -180,3 +181,17 @@ def test_display_keeps_unknown_boxes_off_known_objects_and_each_other():
         Selected(boxes.float(), labels, scores, Evidence(torch.zeros(7, 3))), 0.5, 0.3, 5
     )
     assert shown.boxes.tolist() == [rows[0][0], rows[4][0]]
+
+
+def test_familiarity_tells_a_class_from_its_neighbour_and_abstains_on_few_images():
+    torch.manual_seed(0)
+    cow, horse = torch.randn(2, 64)
+    cows, horses = (
+        torch.nn.functional.normalize(kind + 0.3 * torch.randn(80, 64), dim=1)
+        for kind in (cow, cow + horse)
+    )
+    familiarity = Familiarity(2, 64)
+    familiarity.fit(0, cows[:60], torch.arange(60))
+    familiarity.fit(1, cows[:60], torch.arange(60) % 3)
+    assert familiarity(cows[60:])[:, 0].min() > 0.8 and familiarity(horses)[:, 0].mean() < 0.2
+    assert familiarity(horses)[:, 1].min() > 0.99
