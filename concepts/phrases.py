@@ -60,6 +60,9 @@ def identity(text: str) -> frozenset[str]:
 def clean(phrase: str) -> str | None:
     """The attribute that a phrase names, fit to follow "has", or None if it names none."""
     phrase = re.split(r" (?:on|for|in|at|around|that|which|to) |[(.;]", phrase.casefold())[0]
+    phrase = re.sub(r".*\b(pair|set|series|row|rows) of ", "", phrase)
+    if " of " in phrase:
+        return None
     words = [word for word in phrase.replace("_", " ").split() if word not in _FILLER]
     if words and words[0] in ("and", "has", "have"):
         words = words[1:]

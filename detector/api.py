@@ -43,11 +43,17 @@ class Detector:
 
     @classmethod
     def load(
-        cls, run: str | Path | None = None, *, device: str = "auto", **display: float
+        cls,
+        run: str | Path | None = None,
+        *,
+        device: str = "auto",
+        known_threshold: float = Display.known_threshold,
+        unknown_threshold: float = Display.unknown_threshold,
+        max_unknown: int = Display.max_unknown,
     ) -> "Detector":
-        """A run folder, or the starter model. `display` takes known_threshold, unknown_threshold
-        and max_unknown."""
-        return cls(Engine(open_run(Path(run or STARTER)), device), Display(**display))  # type: ignore[arg-type]
+        """A run folder, or the starter model."""
+        display = Display(known_threshold, unknown_threshold, max_unknown)
+        return cls(Engine(open_run(Path(run or STARTER)), device), display)
 
     def __call__(self, image: ImageLike) -> "Result":
         """Detect in a file, a PIL image or a uint8 array (height, width[, RGB or RGBA])."""

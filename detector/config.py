@@ -58,9 +58,7 @@ class Concepts(_Section, frozen=True):
     background_rank: Size = 8
     background_fit: Literal["training", "image"] = "training"
     objectness: bool = False  # with rois.regions: weigh Eq. 23 and 24 by the learned objectness
-    familiarity: bool = (
-        False  # ipow on dinov2: a known box must resemble its class's training boxes
-    )
+    familiarity: bool = False  # dinov2: a known box must resemble its class's training boxes
     shuffle: bool = False  # a control: each concept gets a random set of classes
 
 
@@ -168,9 +166,6 @@ def _converted(values: dict[str, Any]) -> Config:
         config = msgspec.convert(values, Config, strict=False)
     except msgspec.ValidationError as error:
         raise UserError(f"bad setting: {str(error).replace('$.', '')}") from None
-    needs_patches = config.rois.regions or config.concepts.familiarity
-    if needs_patches and (config.backbone.kind, config.method) != ("dinov2", "ipow"):
-        raise UserError(
-            "rois.regions and concepts.familiarity need the ipow method and a dinov2 backbone"
-        )
+    if (config.rois.regions or config.concepts.familiarity) and config.backbone.kind != "dinov2":
+        raise UserError("rois.regions and concepts.familiarity need a dinov2 backbone")
     return config

@@ -32,7 +32,7 @@ class Settings(Struct, frozen=True):
     backbone: str | None  # the hash of the frozen backbone, which is named in the config
     data: str  # the hash of the training images' names and labels
     config: Config
-    benchmark: str  # a built-in name, or a path from the run folder
+    benchmark: str  # a built-in name, a path from the run folder, or empty
     data_root: str = ""
 
     def differences(self, other: "Settings") -> list[str]:
@@ -70,7 +70,7 @@ class Run:
         """The benchmark that the run was trained on."""
         name, root = self.settings.benchmark, self.path / self.settings.data_root
         if name not in built_in_names() and not (self.path / name).is_file():
-            raise UserError(f"{self.path}'s benchmark is no longer at {name}; give --benchmark")
+            raise UserError(f"{self.path} cannot find its benchmark {name!r}; give --benchmark")
         return open_benchmark(name if name in built_in_names() else str(self.path / name), root)
 
 

@@ -38,8 +38,8 @@ def main(
     previous = open_run((discovery / origin.run).resolve() if origin.run else STARTER)
     config, parent = choose_config(training, overrides or (), previous), previous.pinned.vocabulary
     images = (discovery / origin.images).resolve()
-    classes = next_task.label_groups(discovery, images, parent.classes)
-    benchmark = next_task.add_task(previous, classes, discovery, images)
+    classes, labels = next_task.label_groups(discovery, images, parent.classes)
+    benchmark = next_task.add_task(previous, classes, labels, images)
     pinned = Builder(llm.oracle(), benchmark, discovery / "vocab").ensure(
         parent.task + 1, None, parent
     )

@@ -33,7 +33,7 @@ def main(
     from detector.data.survey import survey
     from detector.run import choose_config, default_vocabulary, open_run
 
-    chosen = open_benchmark(benchmark, data_root, out.with_name(f"{out.name}.benchmark.yaml"))
+    chosen = open_benchmark(benchmark, data_root, Path(f"{out.resolve()}.benchmark.yaml"))
     before = open_run(previous) if previous else None
     config = choose_config(training, overrides or (), before)
     pinned = load_vocabulary(vocab) if vocab else default_vocabulary(chosen, task)

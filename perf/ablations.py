@@ -19,7 +19,7 @@ from detector.run import Run
 from detector.training.task import train_task
 from owod_common.command import run
 
-AS_PRINTED = ["rois.regions=false", "concepts.objectness=false", "concepts.familiarity=false"]
+AS_PRINTED = ["rois.regions=false", "concepts.objectness=false"]
 _PARTS = [
     "rois.gmm=0",
     *(f"concepts.{n}=false" for n in ("discriminative", "shared", "background", "rectify")),
@@ -68,7 +68,9 @@ def main(
     dataset, rows = Dataset(load_benchmark(benchmark)), list[dict[str, object]]()
 
     def trained(switches: Sequence[str], task: int = 1, previous: Run | None = None) -> Run:
-        config = load_config(method, "quick", 0, [*switches, *(overrides or ())])
+        config = load_config(
+            method, "quick", 0, [*switches, "concepts.familiarity=false", *(overrides or ())]
+        )
         folder = out / "-".join(
             [method, str(task), *(switch.partition(".")[2] for switch in switches)]
         )

@@ -25,14 +25,14 @@ from detector.discovery.sheets import ANNOTATIONS, NAMES
 from detector.run import Run
 from owod_common.command import note
 from owod_common.errors import UserError, suggestion
-from owod_common.files import read_text, write_file
+from owod_common.files import digest, read_text, write_file
 from owod_common.yaml_files import read_yaml, write_yaml
 
-LABELS = "task.json"
 
-
-def label_groups(discovery: Path, images: Path, known: tuple[str, ...]) -> tuple[str, ...]:
-    """Write the named groups' boxes as labels, and return the new classes.
+def label_groups(
+    discovery: Path, images: Path, known: tuple[str, ...]
+) -> tuple[tuple[str, ...], Path]:
+    """Write the named groups' boxes as labels, and return the new classes and that file.
 
     The pre-annotations may have been corrected in a labelling tool; a category that is not called
     group-N there is a class already.
@@ -65,22 +65,22 @@ def label_groups(discovery: Path, images: Path, known: tuple[str, ...]) -> tuple
             labelled.append(
                 (os.path.relpath(annotation.image, images), (int(width), int(height)), objects)
             )
-    write_coco(discovery / LABELS, labelled)
-    return tuple(dict.fromkeys(names.values()))
+    # Named by its content: a benchmark that was taught before still needs its own labels.
+    labels = discovery / f"labels-{digest(labelled)[:8]}.json"
+    write_coco(labels, labelled)
+    return tuple(dict.fromkeys(names.values())), labels
 
 
-def add_task(run: Run, classes: tuple[str, ...], discovery: Path, images: Path) -> Benchmark:
+def add_task(run: Run, classes: tuple[str, ...], labels: Path, images: Path) -> Benchmark:
     """Append the task to the run's benchmark file. Where that file is built in, gone, read-only
     or has later tasks of its own, a copy in the discovery's folder gets the task."""
-    number = run.settings.task
+    number, discovery = run.settings.task, labels.parent
     try:
         benchmark = run.benchmark()
     except UserError:
         benchmark = _without_data(run, discovery)
-    labels, folder = (
-        os.path.relpath(p.resolve(), benchmark.root) for p in (discovery / LABELS, images)
-    )
-    task = Task(classes, (Source(labels, folder),))
+    annotations, folder = (os.path.relpath(p.resolve(), benchmark.root) for p in (labels, images))
+    task = Task(classes, (Source(annotations, folder),))
     extended = checked(
         structs.replace(benchmark, tasks=(*benchmark.tasks[:number], task)), discovery / NAMES
     )

@@ -1,13 +1,17 @@
 """What the trainer and the predictor ask of any method."""
 
+from dataclasses import replace
+
 import torch
 from torch import Tensor, nn
 
+from concepts.vocabulary import Pinned
 from detector.config import Config
 from detector.modeling import boxes as B
 from detector.modeling.batch import Batch, Candidates, Evidence
 from detector.modeling.concepts import ConceptModel
 from detector.modeling.decomposition import BackgroundSpace
+from detector.modeling.familiarity import Familiarity, appearance
 from detector.modeling.layers import cast_for_inference
 from detector.modeling.neck import PatchNeck
 from detector.modeling.pooling import Pyramid
@@ -17,11 +21,15 @@ MARGIN = 1.3
 
 
 class OpenWorldModel(nn.Module):
-    def __init__(self, config: Config, token_width: int) -> None:
+    def __init__(self, config: Config, pinned: Pinned, token_width: int) -> None:
         super().__init__()
         self.config = config
         frozen = config.backbone.kind == "dinov2"
         self.backbone = PatchNeck(token_width, config.backbone.dropout) if frozen else ResNetFPN()
+        classes = len(pinned.vocabulary.classes)
+        self.familiarity = (
+            Familiarity(classes, token_width) if config.concepts.familiarity else None
+        )
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
         """The training losses."""
@@ -43,6 +51,11 @@ class OpenWorldModel(nn.Module):
         if isinstance(self.backbone, PatchNeck):  # a margin shows where the object ends
             boxes = B.around(B.centres(boxes), B.sides(boxes) * MARGIN)
         return maps.pool(boxes, size)
+
+    def with_familiarity(self, evidence: Evidence, batch: Batch, boxes: Tensor) -> Evidence:
+        if not self.familiarity:
+            return evidence
+        return replace(evidence, familiarity=self.familiarity(appearance(batch.inputs[0], boxes)))
 
     def finish_training(self) -> None:
         for module in self.modules():

@@ -141,6 +141,8 @@ class ConceptModel(nn.Module):
 
     @in_fp32
     def rectified(self, probabilities: Tensor, evidence: Evidence) -> Tensor:
+        if evidence.familiarity is not None:
+            probabilities = probabilities * evidence.familiarity
         if self.shared is None or evidence.shared is None or not self.settings.rectify:
             return probabilities
         return rectify(probabilities, evidence.shared, self.shared.holders, self.settings.eta)

@@ -41,16 +41,11 @@ class DenseProposals(nn.Module):
         boxes = B.around(points + outputs[..., 1:3] * size / 2, size)
         inside = (points < batch.sizes).all(-1)
         logits = outputs[..., 0]
-        with torch.no_grad():
-            ranked = zip(B.clipped(boxes, batch.sizes), logits.masked_fill(~inside, -1e4), inside)
-            proposals = (
-                torch.stack([_best(*image, count) for image in ranked])
-                if self.training
-                else _distinct(B.clipped(boxes, batch.sizes)[0], logits[0])[None, :count]
-            )
+        fixed = B.clipped(boxes.detach(), batch.sizes)
         if not self.training:
-            return proposals, {}
+            return _distinct(fixed[0], logits[0])[None, :count], {}
 
+        proposals = torch.stack([_best(*own, count) for own in zip(fixed, logits.detach(), inside)])
         owner, weight = assign(points, stride, objects, certainty)
         targets, sure = B.picked(objects, owner), B.picked(certainty, owner) * (weight > 0) * inside
         weight = weight * sure**2

@@ -16,7 +16,6 @@ from detector.modeling.base import OpenWorldModel
 from detector.modeling.batch import Batch, Candidates, Evidence
 from detector.modeling.concepts import ConceptModel, unknown_score
 from detector.modeling.dense import DenseProposals
-from detector.modeling.familiarity import Familiarity, appearance
 from detector.modeling.judge import Judge, fit_quality
 from detector.modeling.layers import Readout, image_mean
 from detector.modeling.pooling import Pyramid
@@ -32,7 +31,7 @@ class IPOW(OpenWorldModel):
     delta_scale: Tensor
 
     def __init__(self, config: Config, pinned: Pinned, token_width: int) -> None:
-        super().__init__(config, token_width)
+        super().__init__(config, pinned, token_width)
         rois, channels = config.rois, self.backbone.channels
         self.frozen = config.backbone.kind == "dinov2"
         self.proposals = DenseProposals(channels) if self.frozen else AnchorProposals(channels)
@@ -44,10 +43,6 @@ class IPOW(OpenWorldModel):
         self.concepts = ConceptModel(rois.width, pinned, config.concepts)
         self.regressor = Readout(rois.width, 4)
         self.register_buffer("delta_scale", torch.tensor(DELTA_SCALE), persistent=False)
-        classes = len(pinned.vocabulary.classes)
-        self.familiarity = (
-            Familiarity(classes, token_width) if config.concepts.familiarity else None
-        )
         self.judge = Judge() if rois.regions else None
         if self.judge:
             self.any_object = DenseProposals(channels)
@@ -113,9 +108,7 @@ class IPOW(OpenWorldModel):
         z, features = self.head(maps, boxes)
         evidence = self.concepts.evidence(z[0])
         refined = self._refined(boxes, features, batch)[0]
-        if self.familiarity:
-            familiarity = self.familiarity(appearance(batch.inputs[0], boxes[0]))
-            evidence = replace(evidence, familiarity=familiarity)
+        evidence = self.with_familiarity(evidence, batch, boxes[0])
         if not self.judge:
             return Candidates(refined, refined, *self.scores(evidence), evidence)
         learned = self.objectness(features)[0, :, 0].sigmoid()
@@ -128,8 +121,6 @@ class IPOW(OpenWorldModel):
     def scores(self, evidence: Evidence) -> tuple[Tensor, Tensor]:
         probabilities = evidence.logits.softmax(-1)
         known = self.concepts.rectified(probabilities[:, 1:], evidence)
-        if evidence.familiarity is not None:
-            known = known * evidence.familiarity
         strongest = None if evidence.shared is None else evidence.shared.amax(-1)
         cues = [
             cue for cue in (strongest, evidence.residual, evidence.background) if cue is not None

@@ -77,7 +77,7 @@ class OrthogonalDet(OpenWorldModel):
     grid: Tensor
 
     def __init__(self, config: Config, pinned: Pinned, token_width: int) -> None:
-        super().__init__(config, token_width)
+        super().__init__(config, pinned, token_width)
         settings, channels = config.cascade, self.backbone.channels
         self.reduce = (
             nn.Identity()
@@ -154,13 +154,16 @@ class OrthogonalDet(OpenWorldModel):
             self.explainer().evidence(z.flatten(0, 1)), objectness=objectness.flatten()
         )
         boxes = boxes.flatten(0, 1)
+        evidence = self.with_familiarity(evidence, batch, boxes)
         return Candidates(boxes, boxes, *self.scores(evidence), evidence)
 
     def scores(self, evidence: Evidence) -> tuple[Tensor, Tensor]:
         assert evidence.objectness is not None
         settings, probabilities = self.config.cascade, self._probabilities(evidence.logits)
         known = self.explainer().rectified(probabilities[:, 1:], evidence)
-        unknown = evidence.objectness * probabilities[:, 0]
+        unknown = evidence.objectness * (1 - known.sum(-1)).clamp(
+            min=0
+        )  # column 0, and what was held back
         if self.config.method == "combined":
             unknown = unknown_score([evidence.objectness], known)
         known = evidence.objectness[:, None] * known

@@ -2,7 +2,7 @@
 all:
   # Frozen features say which side of an object they are on, so mirroring them teaches wrong boxes.
   backbone: {kind: dinov2, weights: facebook/dinov2-small, dropout: 0.15, flip: false}
-  concepts: {width: 128}
+  concepts: {width: 128, familiarity: true}
   train:
     optimizer: adamw
     rate: 0.0015
@@ -17,7 +17,7 @@ all:
     checkpoint_every: 400
 ipow:
   rois: {learned: 80, gmm: 32, regions: true, sampled: 80, foreground: 0.35, size: 5, width: 512, passes: 2}
-  concepts: {objectness: true, familiarity: true}
+  concepts: {objectness: true}
   nms: 0.4
   unknown_nms: 0.55
   retention: {pseudo_labels: true, threshold: 0.45, revisit: 600}

@@ -166,7 +166,11 @@ class Trainer:
         ).cpu()
         if len(broken := (~table.isfinite()).nonzero()):
             raise self._diverged(names[broken[0, 1]])
-        if not torch.stack([p.detach().sum() for p in self.model.parameters()]).isfinite().all():
+        if (
+            not torch.stack([value.sum() for value in self.model.state_dict().values()])
+            .isfinite()
+            .all()
+        ):
             raise self._diverged(names[int(table[-1].argmax())])
         return dict(zip(names, table.mean(0).tolist()))
 

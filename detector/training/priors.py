@@ -27,15 +27,15 @@ def initialise(
     seed = model.config.seed
     if new_classes.start == 0 and isinstance(model.backbone, ResNetFPN):
         load_imagenet(model.backbone.fpn.bottom_up, model.config.backbone.weights)
+    if model.familiarity:
+        for label in new_classes:
+            fit_familiarity(model.familiarity, label, examples, encoder, seed)
     if not isinstance(model, IPOW):
         return
     boxes = np.concatenate([example.boxes[example.labels >= 0] for example in examples])
     model.prior.fit(torch.from_numpy(boxes[:: 1 + len(boxes) // PRIOR_BOXES]), seed)
     if model.judge:
         fit_judge(model.judge, examples, encoder, device, seed)
-    if model.familiarity:
-        for label in new_classes:
-            fit_familiarity(model.familiarity, label, examples, encoder, seed)
 
 
 def fit_familiarity(

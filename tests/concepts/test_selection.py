@@ -13,6 +13,8 @@ from concepts.draft import Draft
         (" A Long tail", "a long tail"),
         ("a hump on its back", "a hump"),
         ("a pair of horns", "horns"),
+        ("a series of arches", "arches"),
+        ("two slices of bread", None),
         ("oval lid", "an oval lid"),
         ("thick fur", "thick fur"),
         ("a thick", None),

@@ -1,0 +1,59 @@
+"""What a release stored must open in every later one. Add a folder for each new format."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+from concepts.cache import AnswerCache
+from concepts.vocabulary import load_vocabulary
+from detector import Detector
+from detector.run import open_run
+from owod_common.errors import UserError
+from tests.support import FIXTURES
+
+
+@pytest.fixture(params=sorted(FIXTURES.glob("format-*")), ids=lambda path: path.name)
+def stored(request, tmp_path):
+    return shutil.copytree(request.param, tmp_path / "stored")
+
+
+def test_the_vocabulary_opens(stored):
+    document = json.loads((stored / "run/vocab/vocab.json").read_text())
+    vocabulary = load_vocabulary(stored / "run/vocab").vocabulary
+    assert vocabulary.version == document["version"] and len(vocabulary.shared) == len(
+        document["shared"]
+    )
+
+
+def test_the_cache_and_its_export_open(stored):
+    entries = [json.loads(line) for line in (stored / "answers.jsonl").read_text().splitlines()]
+    imported = AnswerCache(stored / "fresh")
+    assert imported.import_from(stored / "answers.jsonl") == len(entries) > 10
+    for cache in (AnswerCache(stored / "cache"), imported):
+        assert cache.lookup([entry["key"] for entry in entries]) == [
+            entry["answer"] for entry in entries
+        ]
+
+
+def test_the_run_gives_the_boxes_that_it_gave(stored, monkeypatch):
+    monkeypatch.setenv("OWOD_FP32", "1")
+    expected = json.loads((stored / "expected.json").read_text())
+    known = [
+        box
+        for box in Detector.load(stored / "run", device="cpu")(stored / "scene.png")
+        if box.label != "unknown"
+    ]
+    assert [box.label for box in known] == expected["labels"] != []
+    np.testing.assert_allclose([box.xyxy for box in known], expected["boxes"], atol=1)
+
+
+def test_a_newer_or_damaged_run_is_refused(stored):
+    weights, settings = stored / "run/model.safetensors", stored / "run/run.json"
+    weights.write_bytes(weights.read_bytes()[:-9])
+    with pytest.raises(UserError, match="truncated"):
+        Detector.load(stored / "run")
+    settings.write_text(json.dumps(json.loads(settings.read_text()) | {"format": 99}))
+    with pytest.raises(UserError, match="upgrade"):
+        open_run(stored / "run")
