@@ -55,10 +55,12 @@ def construct(
         # Edits follow the selection, so that each one changes little besides what it names.
         _add_columns(oracle, subjects, draft, edits)
         apply_edits(draft, edits, record)
-        draft.shared = [
-            text
-            for text in draft.shared
-            if text in draft.inherited or (draft.columns[text] > 0).sum() >= min(2, len(classes))
+        for text in set(draft.discriminative) - draft.inherited:
+            if not (draft.columns[text] > 0).any():
+                del draft.discriminative[text]
+        kept, least = len(parent.shared) if parent else 0, min(2, len(classes))
+        draft.shared[kept:] = [
+            t for t in draft.shared[kept:] if (draft.columns[t] > 0).sum() >= least
         ]
         discriminative.separate_pairs(draft, candidates.said_of, sparing=True)
         shared.select_shared(draft, candidates.said_of, 0)

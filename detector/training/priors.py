@@ -48,5 +48,6 @@ def fit_familiarity(
     for example in random.Random(seed).sample(showing, min(FAMILIAR_IMAGES, len(showing))):
         sample = example.sample(encoder)
         looks.append(appearance(sample.inputs, sample.boxes[sample.labels == label]))
-    images = torch.repeat_interleave(torch.tensor([len(own) for own in looks]))
-    familiarity.fit(label, torch.cat(looks), images)
+    if looks:
+        images = torch.repeat_interleave(torch.tensor([len(own) for own in looks]))
+        familiarity.fit(label, torch.cat(looks), images)
