@@ -24,11 +24,9 @@ SETTINGS = {
     "paper": ["backbone.train_sides=160", "backbone.test_side=160", "train.drops="],
     "ipow paper": ["train.steps=200", "train.rate=0.004", "train.clip=10", "rois.sampled=128"],
     "cascade paper": [
-        "train.steps=300",
-        "train.rate=0.0001",
-        "cascade.boxes=81",
-        "cascade.grid=3",
-        "cascade.stages=3",
+        *("train.steps=1000", "train.rate=0.0001", "cascade.stages=3"),
+        *("cascade.boxes=128", "cascade.grid=4", "cascade.dynamic=8", "cascade.feedforward=256"),
+        *("cascade.size=4", "backbone.train_sides=128", "backbone.test_side=128"),
     ],
 }
 
@@ -55,6 +53,11 @@ def overfit(voc: Path, method: str, recipe: str, out: Path) -> float:
         Benchmark(name="few", tasks=(Task(classes),), test=source, root=str(voc), origin=str(voc))
     )
     own = SETTINGS.get(f"{'ipow' if method == 'ipow' else 'cascade'} {recipe}", [])
+    if (method, recipe) == (
+        "combined",
+        "quick",
+    ):  # with 216 boxes, too few start near a small object
+        own = ["cascade.boxes=500", "cascade.grid=8"]
     config = load_config(method, recipe, 0, [*COMMON, *SETTINGS[recipe], *own])
     engine = Engine(train_task(dataset, 1, pinned, config, out / f"{method}-{recipe}"))
     return evaluate_run(engine, dataset, PROTOCOLS["default"]).scored.metrics.map_known or 0.0

@@ -14,7 +14,7 @@ ipow:
   retention: {pseudo_labels: true}
 orthogonal: &cascade
   backbone: {train_sides: [480, 512, 544, 576, 608, 640, 672, 704, 736, 768, 800]}
-  cascade: {survivors: 167, known_scale: 0.75, unknown_scale: 2}
+  cascade: {known_scale: 0.75, unknown_scale: 2}
   concepts: {width: 96}
   train:
     optimizer: adamw

@@ -22,7 +22,7 @@ ipow:
   unknown_nms: 0.55
   retention: {pseudo_labels: true, threshold: 0.45, revisit: 600}
 orthogonal: &cascade
-  cascade: {stages: 3, width: 96, dynamic: 12, feedforward: 256, size: 4, boxes: 216, grid: 6, survivors: 72,
+  cascade: {stages: 3, width: 96, dynamic: 12, feedforward: 256, size: 4, boxes: 216, grid: 6,
             shortcut: true, matches: 10, nearby: 2}
   concepts: {width: 48}
   train: {rate: 0.001, epochs: 8, later_epochs: 2, clip: 1}

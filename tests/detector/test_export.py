@@ -57,6 +57,6 @@ def test_the_starter_matches_on_real_photos(data, tmp_path):
 
 
 def test_the_cascade_matches(train, scenes, tmp_path):
-    run = train(tmp_path / "run", "train.steps=20", "cascade.survivors=216", method="combined")
+    run = train(tmp_path / "run", "train.steps=20", method="combined")
     image = Image.open(scenes / "images" / "test-000.jpg")
     compare(run, [image, image.resize((200, 320))], tmp_path)
