@@ -30,7 +30,7 @@ class Backbone(_Section, frozen=True):
     train_sides: tuple[Size, ...] = (640, 672, 704, 736, 768, 800)  # resnet50: the short side
     test_side: Size = 800
     max_side: Size = 1333
-    flip: bool = True
+    flip: bool = True  # dinov2: only mosaics are mirrored
 
 
 class Rois(_Section, frozen=True):
@@ -59,6 +59,7 @@ class Concepts(_Section, frozen=True):
     background_fit: Literal["training", "image"] = "training"
     objectness: bool = False  # with rois.regions: weigh Eq. 23 and 24 by the learned objectness
     familiarity: bool = False  # dinov2: a known box must resemble its class's training boxes
+    probe: bool = False  # dinov2: shared concepts are also read from the frozen features
     shuffle: bool = False  # a control: each concept gets a random set of classes
 
 
@@ -96,6 +97,7 @@ class Schedule(_Section, frozen=True):
     min_steps: Count = 0  # for small data sets
     steps: Count = 0  # if set, replaces the three above
     later_steps: Count = 0  # if set, replaces `steps` after task 1
+    mosaics: tuple[Annotated[int, Meta(ge=1, le=8)], ...] = ()  # sides of grids of photos to add
     warmup: Count = 500
     drops: tuple[Share, ...] = ()  # where the rate falls tenfold; none means a cosine
     clip: Amount = 0.0
@@ -166,6 +168,7 @@ def _converted(values: dict[str, Any]) -> Config:
         config = msgspec.convert(values, Config, strict=False)
     except msgspec.ValidationError as error:
         raise UserError(f"bad setting: {str(error).replace('$.', '')}") from None
-    if (config.rois.regions or config.concepts.familiarity) and config.backbone.kind != "dinov2":
-        raise UserError("rois.regions and concepts.familiarity need a dinov2 backbone")
+    frozen = config.rois.regions or config.concepts.familiarity or config.concepts.probe
+    if frozen and config.backbone.kind != "dinov2":
+        raise UserError("rois.regions, concepts.familiarity and concepts.probe need dinov2")
     return config

@@ -40,5 +40,5 @@ class Display:
     """Which boxes a person is shown. Benchmarks do not use these."""
 
     known_threshold: Annotated[float, Option(min=0, max=1, help="The least known score.")] = 0.4
-    unknown_threshold: Annotated[float, Option(min=0, max=1, help="The least unknown score.")] = 0.3
+    unknown_threshold: Annotated[float, Option(min=0, max=1, help="The least unknown score.")] = 0.4
     max_unknown: Annotated[int, Option(min=0, help="Unknown boxes per photo.")] = 5

@@ -19,6 +19,7 @@ from detector.run import Run
 from detector.training.task import train_task
 from owod_common.command import run
 
+PAPER_SCORES = ["concepts.familiarity=false", "concepts.probe=false", "concepts.eta=0.8"]
 AS_PRINTED = ["rois.regions=false", "concepts.objectness=false"]
 _PARTS = [
     "rois.gmm=0",
@@ -68,9 +69,7 @@ def main(
     dataset, rows = Dataset(load_benchmark(benchmark)), list[dict[str, object]]()
 
     def trained(switches: Sequence[str], task: int = 1, previous: Run | None = None) -> Run:
-        config = load_config(
-            method, "quick", 0, [*switches, "concepts.familiarity=false", *(overrides or ())]
-        )
+        config = load_config(method, "quick", 0, [*switches, *PAPER_SCORES, *(overrides or ())])
         folder = out / "-".join(
             [method, str(task), *(switch.partition(".")[2] for switch in switches)]
         )

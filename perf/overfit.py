@@ -17,16 +17,15 @@ from detector.training.task import train_task
 from owod_common.command import run
 
 PHOTOS = 4
-COMMON = ["backbone.flip=false", "train.batch=1", "train.warmup=20"]
+COMMON = ["backbone.flip=false", "train.mosaics=", "train.batch=1", "train.warmup=20"]
 SETTINGS = {
     "quick": ["train.steps=300"],
     # Small pictures and a high rate bring the paper's models within reach of a CPU.
     "paper": ["backbone.train_sides=160", "backbone.test_side=160", "train.drops="],
     "ipow paper": ["train.steps=200", "train.rate=0.004", "train.clip=10", "rois.sampled=128"],
     "cascade paper": [
-        *("train.steps=1000", "train.rate=0.0001", "cascade.stages=3"),
-        *("cascade.boxes=128", "cascade.grid=4", "cascade.dynamic=8", "cascade.feedforward=256"),
-        *("cascade.size=4", "backbone.train_sides=128", "backbone.test_side=128"),
+        *("train.steps=800", "train.rate=0.0001", "cascade.stages=3", "cascade.grid=8"),
+        *("cascade.dynamic=8", "cascade.feedforward=256", "cascade.size=4"),
     ],
 }
 

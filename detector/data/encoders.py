@@ -12,7 +12,7 @@ from PIL import Image
 
 from detector.config import Backbone
 from detector.data.feature_cache import FeatureCache
-from detector.data.images import read_image
+from detector.data.images import Mosaic, read_image, read_mosaic
 from detector.modeling.batch import Sample
 from detector.modeling.neck import PATCH
 from detector.modeling.regions import cluster_boxes
@@ -32,6 +32,12 @@ def _pixels(image: Image.Image, size: tuple[int, int], method: Image.Resampling)
     return torch.from_numpy(np.array(image.resize(size, method)))
 
 
+def _read(source: Path | Mosaic, at_least: int) -> Image.Image:
+    if isinstance(source, Mosaic):
+        return read_mosaic(source, at_least)
+    return read_image(source, at_least)
+
+
 class PixelEncoder:
     token_width = 0
     weights_hash = None  # the run holds the trained backbone itself
@@ -46,8 +52,8 @@ class PixelEncoder:
         size = max(2, round(image.width * scale)), max(2, round(image.height * scale))
         return Sample(_pixels(image, size, Image.Resampling.BILINEAR), size)
 
-    def load(self, path: Path, chance: random.Random | None = None) -> Sample:
-        return self.encode(read_image(path, self.settings.max_side), chance)
+    def load(self, source: Path | Mosaic, chance: random.Random | None = None) -> Sample:
+        return self.encode(_read(source, self.settings.max_side), chance)
 
 
 class FrozenEncoder:
@@ -89,24 +95,27 @@ class FrozenEncoder:
         features = self.network(pixels.to(self.device)).to(fast_dtype(self.device)).cpu()
         return _frozen_sample(features, cluster_boxes(features))
 
-    def load(self, path: Path, chance: random.Random | None = None) -> Sample:
-        if self._cache and (hit := self._cache.get(self._key(path))):
+    def load(self, source: Path | Mosaic, chance: random.Random | None = None) -> Sample:
+        if self._cache and (hit := self._cache.get(self._key(source))):
             return _frozen_sample(hit["features"], hit["regions"])
-        sample = self.encode(read_image(path, 2 * PATCH * math.isqrt(self.settings.patches)))
+        sample = self.encode(_read(source, 2 * PATCH * math.isqrt(self.settings.patches)))
         if self._cache:
-            self._cache.put(self._key(path), {"features": sample.inputs, "regions": sample.regions})
+            tensors = {"features": sample.inputs, "regions": sample.regions}
+            self._cache.put(self._key(source), tensors)
         return sample
 
-    def _key(self, path: Path) -> str:
-        if path not in self._keys:
+    def _key(self, source: Path | Mosaic) -> str:
+        if isinstance(source, Mosaic):
+            return digest([*map(self._key, source.paths), source.mirrored])[:32]
+        if source not in self._keys:
             settings = [
                 FEATURE_FORMAT,
                 self.weights_hash,
                 self.settings.patches,
                 str(fast_dtype(self.device)),
             ]
-            self._keys[path] = digest([file_digest(path), settings])[:32]
-        return self._keys[path]
+            self._keys[source] = digest([file_digest(source), settings])[:32]
+        return self._keys[source]
 
 
 def _frozen_sample(features: torch.Tensor, regions: torch.Tensor) -> Sample:

@@ -15,6 +15,7 @@ from detector.modeling.familiarity import Familiarity, appearance
 from detector.modeling.layers import cast_for_inference
 from detector.modeling.neck import PatchNeck
 from detector.modeling.pooling import Pyramid
+from detector.modeling.probe import ConceptProbe
 from detector.modeling.resnet import FoldedConv, ResNetFPN
 
 MARGIN = 1.3
@@ -26,7 +27,9 @@ class OpenWorldModel(nn.Module):
         self.config = config
         frozen = config.backbone.kind == "dinov2"
         self.backbone = PatchNeck(token_width, config.backbone.dropout) if frozen else ResNetFPN()
-        classes = len(pinned.vocabulary.classes)
+        classes, shared = len(pinned.vocabulary.classes), len(pinned.vocabulary.shared)
+        probed = config.concepts.probe and config.concepts.shared and config.method != "orthogonal"
+        self.probe = ConceptProbe(classes, shared, token_width) if probed and shared else None
         self.familiarity = (
             Familiarity(classes, token_width) if config.concepts.familiarity else None
         )
@@ -52,10 +55,16 @@ class OpenWorldModel(nn.Module):
             boxes = B.around(B.centres(boxes), B.sides(boxes) * MARGIN)
         return maps.pool(boxes, size)
 
-    def with_familiarity(self, evidence: Evidence, batch: Batch, boxes: Tensor) -> Evidence:
-        if not self.familiarity:
+    def with_appearance(self, evidence: Evidence, batch: Batch, boxes: Tensor) -> Evidence:
+        """With what the boxes' frozen features add."""
+        if not self.familiarity and not self.probe:
             return evidence
-        return replace(evidence, familiarity=self.familiarity(appearance(batch.inputs[0], boxes)))
+        looks = appearance(batch.inputs[0], boxes)
+        return replace(
+            evidence,
+            familiarity=self.familiarity(looks) if self.familiarity else None,
+            shared=self.probe(looks, evidence.shared) if self.probe else evidence.shared,
+        )
 
     def finish_training(self) -> None:
         for module in self.modules():

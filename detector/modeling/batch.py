@@ -84,6 +84,7 @@ class Evidence:
     logits: Tensor  # (N, 1 + C); column 0 is background (IPOW) or unknown (OrthogonalDet)
     objectness: Tensor | None = None  # (N,)
     outline: Tensor | None = None  # (N,) the class-blind judge's score
+    proposal: Tensor | None = None  # (N,) the score of the dense head for any object
     familiarity: Tensor | None = None  # (N, C) how like each class's training boxes
     discriminative: Tensor | None = None  # (N, concepts) activations, from 0 to 1
     shared: Tensor | None = None  # (N, concepts)

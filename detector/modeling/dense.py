@@ -1,4 +1,10 @@
-"""The `quick` recipe's learned proposals: each patch predicts the box of its object."""
+"""The `quick` recipe's learned proposals: each patch predicts a box for each range of size.
+
+With one box a patch, a cup is lost to the table that it stands on.
+Shapes: B images, K ranges, P patches, G objects.
+"""
+
+import math
 
 import torch
 from torch import Tensor, nn
@@ -11,43 +17,52 @@ from detector.modeling.layers import Readout, image_mean
 from detector.modeling.pooling import Pyramid
 
 CORE = 0.3  # patches this near an object's centre, relative to its size, learn its box
-BEFORE_NMS = 400
+RANGES = ((0.5, 1.6, 2.4), (2.0, 3.2, 5.5), (4.5, 10.0, math.inf))  # least, usual, most; in patches
+BEFORE_NMS = 250  # of each range
 
 
 class DenseProposals(nn.Module):
+    ranges: Tensor
+
     def __init__(self, channels: int) -> None:
         super().__init__()
-        self.hidden = nn.Linear(channels, 128)
-        self.readout = Readout(128, 5, std=0.01)
-        self.readout.bias.data[0] = -3.0
+        self.hidden = nn.Linear(channels, 192)
+        self.readout = Readout(192, 5 * len(RANGES), std=0.01)
+        self.readout.bias.data[::5] = -3.0
+        self.register_buffer("ranges", torch.tensor(RANGES).T[..., None], persistent=False)
 
     def forward(
         self, pyramid: Pyramid, batch: Batch, count: int
     ) -> tuple[Tensor, dict[str, Tensor]]:
         """The proposals (B, count, 4) for known objects, and in training the losses."""
-        return self.propose(pyramid, batch, count, batch.boxes, (batch.labels >= 0).float())
+        if self.training:
+            return self.learn(pyramid, batch, count, batch.boxes, (batch.labels >= 0).float())
+        _, boxes, logits = self._predict(pyramid)
+        return _distinct(B.clipped(boxes[0], batch.sizes[0]), logits[0])[0][None, :count], {}
 
-    def propose(
+    def by_range(self, pyramid: Pyramid, batch: Batch, count: int) -> tuple[Tensor, Tensor]:
+        """One image's `count` best boxes of each range, and their scores."""
+        _, boxes, logits = self._predict(pyramid)
+        boxes = B.clipped(boxes[0], batch.sizes[0])
+        found = [_distinct(boxes[k, None], logits[0, k, None]) for k in range(len(RANGES))]
+        boxes, logits = (torch.cat([own[:count] for own in part]) for part in zip(*found))
+        return boxes, logits.sigmoid()
+
+    def learn(
         self, pyramid: Pyramid, batch: Batch, count: int, objects: Tensor, certainty: Tensor
     ) -> tuple[Tensor, dict[str, Tensor]]:
-        """The same for any `objects` (B, G, 4), each believed with a `certainty` from 0 to 1."""
-        level, stride = pyramid.levels[0], pyramid.strides[0]
-        rows, columns = (torch.arange(n, device=level.device) for n in level.shape[1:3])
-        points = (
-            torch.stack(torch.meshgrid(rows, columns, indexing="ij")[::-1], -1).flatten(0, 1) + 0.5
-        ) * stride
-        outputs = self.readout(F.relu(self.hidden(level.flatten(1, 2))))  # (B, patches, 5)
-        size = outputs[..., 3:].clamp(-B.MAX_GROWTH, B.MAX_GROWTH).exp() * (6 * stride)
-        boxes = B.around(points + outputs[..., 1:3] * size / 2, size)
-        inside = (points < batch.sizes).all(-1)
-        logits = outputs[..., 0]
-        fixed = B.clipped(boxes.detach(), batch.sizes)
-        if not self.training:
-            return _distinct(fixed[0], logits[0])[None, :count], {}
+        """Proposals and losses for `objects` (B, G, 4), each believed with a `certainty`."""
+        points, boxes, logits = self._predict(pyramid)
+        stride, inside = pyramid.strides[0], (points < batch.sizes).all(-1)[:, None]
+        fixed = B.clipped(boxes.detach(), batch.sizes[:, None])
+        ranked = logits.detach().masked_fill(~inside, -math.inf)
+        proposals = torch.stack([_best(*own, count) for own in zip(fixed, ranked)])
 
-        proposals = torch.stack([_best(*own, count) for own in zip(fixed, logits.detach(), inside)])
+        size = B.area(objects).sqrt()[:, None] / stride
+        certainty = certainty[:, None] * ((size > self.ranges[0]) & (size < self.ranges[2]))
         owner, weight = assign(points, stride, objects, certainty)
-        targets, sure = B.picked(objects, owner), B.picked(certainty, owner) * (weight > 0) * inside
+        targets = B.picked(objects, owner.flatten(1)).view_as(boxes)
+        sure = certainty.gather(2, owner) * (weight > 0) * inside
         weight = weight * sure**2
         quality = sure * (0.25 + 0.75 * B.iou(boxes.detach(), targets))
         focus = (logits.sigmoid() - quality) ** 2  # quality focal loss
@@ -55,32 +70,55 @@ class DenseProposals(nn.Module):
         # Small objects own few patches, so each of those counts for more.
         errors = errors * inside * (1 + 4 * weight)
         return proposals, {
-            "proposal_score": (errors.sum(1) / (sure.sum(1) + 20)).mean() * 2,
+            "proposal_score": (errors.sum(2) / (sure.sum(2) + 20)).sum(1).mean() * 2,
             "proposal_box": 2 * image_mean(1 - B.giou(boxes, targets), weight),
         }
+
+    def _predict(self, pyramid: Pyramid) -> tuple[Tensor, Tensor, Tensor]:
+        """The patches' centres (P, 2), their boxes (B, K, P, 4) and logits (B, K, P)."""
+        level, stride = pyramid.levels[0], pyramid.strides[0]
+        rows, columns = (torch.arange(n, device=level.device) for n in level.shape[1:3])
+        cells = torch.stack(torch.meshgrid(rows, columns, indexing="ij")[::-1], -1)
+        points = (cells.flatten(0, 1) + 0.5) * stride
+        outputs = self.readout(F.relu(self.hidden(level.flatten(1, 2))))
+        outputs = torch.stack(outputs.split(5, -1), 1)
+        growth = outputs[..., 3:].clamp(-B.MAX_GROWTH, B.MAX_GROWTH).exp()
+        size = growth * self.ranges[1, :, None] * stride
+        return points, B.around(points + outputs[..., 1:3] * size / 2, size), outputs[..., 0]
 
 
 @torch.no_grad()
 def assign(
     points: Tensor, stride: int, objects: Tensor, certainty: Tensor
 ) -> tuple[Tensor, Tensor]:
-    """Each patch's object and its weight (B, patches). The surer object wins, then the nearer."""
-    reach = (CORE * B.sides(objects)).clamp(min=0.6 * stride)[:, None]  # (B, 1, G, 2)
-    offset = ((points[:, None] - B.centres(objects)[:, None]) / reach).abs()
-    distance = torch.maximum(offset[..., 0], offset[..., 1])
-    claims = (distance <= 1) & (certainty[:, None] > 0)  # (B, patches, G)
-    patches = claims.sum(1, keepdim=True).clamp(min=1)
-    merit = 4 * certainty[:, None] - 0.5 * distance - 0.25 * patches.log()
-    owner = merit.masked_fill(~claims, -1e4).argmax(-1)
-    return owner, claims.any(-1) * B.picked(patches[:, 0], owner) ** -0.5
+    """Each patch's object and its weight (B, K, P), from each range's `certainty` (B, K, G).
+
+    The surer object wins, then the nearer.
+    """
+    reach, middle = (CORE * B.sides(objects)).clamp(min=0.6 * stride), B.centres(objects)
+    across, down = (
+        ((points[:, None, axis] - middle[:, None, :, axis]) / reach[:, None, :, axis]).abs()
+        for axis in (0, 1)
+    )
+    distance = torch.maximum(across, down)  # (B, P, G)
+    patches = (distance <= 1).sum(1).clamp(min=1)
+    merit = (4 * certainty - 0.25 * patches.log()[:, None]).masked_fill(certainty <= 0, -1e4)
+    best, owner = (merit[:, :, None] - 0.5 * distance.masked_fill(distance > 1, 1e4)[:, None]).max(
+        -1
+    )
+    return owner, (best > -1e3) * B.picked(patches, owner.flatten(1)).view_as(owner) ** -0.5
 
 
-def _distinct(boxes: Tensor, scores: Tensor) -> Tensor:
-    order = scores.argsort(descending=True)[:BEFORE_NMS]
-    return boxes[order][nms(boxes[order], scores[order], 0.7)]
+def _distinct(boxes: Tensor, logits: Tensor) -> tuple[Tensor, Tensor]:
+    """(K, P) predictions in order of score, less near copies."""
+    order = logits.argsort(dim=1, descending=True)[:, :BEFORE_NMS]
+    boxes = boxes.gather(1, order[..., None].expand(-1, -1, 4)).flatten(0, 1)
+    logits = logits.gather(1, order).flatten()
+    kept = nms(boxes, logits, 0.7)
+    return boxes[kept], logits[kept]
 
 
-def _best(boxes: Tensor, scores: Tensor, inside: Tensor, count: int) -> Tensor:
+def _best(boxes: Tensor, logits: Tensor, count: int) -> Tensor:
     """Exactly `count` boxes, repeated if there are too few."""
-    kept = _distinct(boxes[inside], scores[inside])
-    return kept[torch.arange(count, device=kept.device) % len(kept)]
+    boxes, logits = _distinct(boxes, logits)
+    return boxes[torch.arange(count, device=boxes.device) % logits.isfinite().sum()]

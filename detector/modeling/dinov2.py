@@ -41,11 +41,15 @@ class Dinov2(nn.Module):
         cast_for_inference(self, dtype)
 
     def forward(self, pixels: Tensor) -> Tensor:
-        """(height, width, 3) pixels to a grid of [last tokens, last keys, saliency]."""
+        """(height, width, 3) pixels to a grid of the neck's `parts`, and then saliency."""
         config = self.model.config
         inputs = normalised(pixels).permute(2, 0, 1)[None].to(self.model.dtype)
         first = 1 + getattr(config, "num_register_tokens", 0)
-        tokens = self.model(inputs).last_hidden_state[0, first:]
+        outputs = self.model(inputs, output_hidden_states=True)
+        tokens = outputs.last_hidden_state[0, first:]
+        # The last layer knows what a patch is; earlier ones know better where an edge lies.
+        layers = [outputs.hidden_states[config.num_hidden_layers * n // 3] for n in (1, 2)]
+        earlier = [F.layer_norm(own[0, first:].float(), [config.hidden_size]) for own in layers]
         query, keys = _last.query[0, :, :1].float(), _last.key[0, :, first:].float()
         # Where the class token looks, relative to an even gaze.
         gaze = (
@@ -56,7 +60,7 @@ class Dinov2(nn.Module):
         )
         saliency = (gaze / gaze.mean() + 0.05).log() / 2
         keys = keys.transpose(0, 1).flatten(1)
-        features = torch.cat([tokens.float(), keys - keys.mean(0), saliency], 1)
+        features = torch.cat([tokens.float(), keys - keys.mean(0), *earlier, saliency], 1)
         return features.reshape(
             pixels.shape[0] // config.patch_size, pixels.shape[1] // config.patch_size, -1
         )

@@ -10,7 +10,7 @@ from torch.nn import functional as F
 
 from detector.modeling import boxes as B
 from detector.modeling.layers import in_fp32
-from detector.modeling.neck import PATCH
+from detector.modeling.neck import PATCH, parts
 from detector.modeling.pooling import average_pool
 
 CORE = 0.7  # of a box's sides; its rim is mostly background
@@ -21,7 +21,7 @@ RAREST = 0.03  # the share of a class's own unseen boxes that fall under one hal
 
 def appearance(features: Tensor, boxes: Tensor) -> Tensor:
     """The unit mean token (N, width) of each box, from one image's frozen features."""
-    tokens = features[None, ..., : features.shape[-1] // 2]
+    tokens = parts(features)[None, ..., 0, :]
     cores = B.around(B.centres(boxes), CORE * B.sides(boxes))[None] / PATCH
     return F.normalize(average_pool(tokens, cores, 1)[0, :, 0].float(), dim=1)
 

@@ -24,7 +24,8 @@ from detector.modeling.rpn import AnchorProposals
 from detector.modeling.sampling import jittered, sample_rois
 
 DELTA_SCALE = (0.1, 0.1, 0.2, 0.2)
-ANY_OBJECT_PROPOSALS = 100
+ANY_OBJECT_PROPOSALS = 60  # of each range of size
+UNSPOTTED = 0.25  # stands in for their score on boxes from elsewhere
 
 
 class IPOW(OpenWorldModel):
@@ -65,7 +66,7 @@ class IPOW(OpenWorldModel):
         if self.judge:
             objects = torch.cat([batch.boxes, batch.mined[..., :4]], 1)
             certainty = torch.cat([(batch.labels >= 0).float(), batch.mined[..., 4]], 1)
-            others, terms = self.any_object.propose(pyramid, batch, 32, objects, certainty)
+            others, terms = self.any_object.learn(pyramid, batch, 32, objects, certainty)
             losses |= {f"any_{name}": value for name, value in terms.items()}
             pool += [others, jittered(batch, batch.mined[..., :4], batch.mined[..., 4], 32)]
         rois = sample_rois(torch.cat(pool, 1), batch, settings.sampled, settings.foreground)
@@ -98,24 +99,31 @@ class IPOW(OpenWorldModel):
         for _ in range(settings.passes - 1):
             boxes = self._refined(boxes, self.head(maps, boxes)[1], batch)
         boxes = torch.cat([boxes, self.prior(batch)], 1)
-        for_known = boxes.shape[1]
+        for_known = boxes[0]
         if self.judge:
-            others = self.any_object(pyramid, batch, ANY_OBJECT_PROPOSALS)[0]
+            others, spotted = self.any_object.by_range(pyramid, batch, ANY_OBJECT_PROPOSALS)
             boxes, judged = self.judge(
-                batch.inputs[0], batch.regions[0], torch.cat([boxes, others], 1)[0]
+                batch.inputs[0], batch.regions[0], torch.cat([boxes[0], others])
             )
             boxes = boxes[None]
         z, features = self.head(maps, boxes)
         evidence = self.concepts.evidence(z[0])
         refined = self._refined(boxes, features, batch)[0]
-        evidence = self.with_familiarity(evidence, batch, boxes[0])
+        evidence = self.with_appearance(evidence, batch, boxes[0])
         if not self.judge:
             return Candidates(refined, refined, *self.scores(evidence), evidence)
         learned = self.objectness(features)[0, :, 0].sigmoid()
-        evidence = replace(evidence, objectness=learned, outline=judged)
+        before, after = (
+            torch.full_like(own[:, 0], UNSPOTTED) for own in (for_known, batch.regions[0])
+        )
+        proposal = torch.cat([before, spotted, after])
+        evidence = replace(evidence, objectness=learned, outline=judged, proposal=proposal)
         known, unknown = self.scores(evidence)
         # The proposals for any object fit known ones less well than the known classes' own do.
-        known = known * (torch.arange(known.shape[0], device=known.device) < for_known)[:, None]
+        known = (
+            known
+            * (torch.arange(known.shape[0], device=known.device) < for_known.shape[0])[:, None]
+        )
         return Candidates(refined, boxes[0], known, unknown, evidence)
 
     def scores(self, evidence: Evidence) -> tuple[Tensor, Tensor]:
@@ -125,16 +133,13 @@ class IPOW(OpenWorldModel):
         cues = [
             cue for cue in (strongest, evidence.residual, evidence.background) if cue is not None
         ]
-        if (
-            not self.config.concepts.objectness
-            or evidence.objectness is None
-            or evidence.outline is None
-        ):
+        opinions = (evidence.objectness, evidence.outline, evidence.proposal)
+        votes = [vote for vote in opinions if vote is not None]
+        if not self.config.concepts.objectness or evidence.objectness is None:
             return known, unknown_score(cues or [1 - probabilities[:, 0]], known)
-        unknown = unknown_score(cues or [torch.ones_like(evidence.outline)], known)
-        return known * evidence.objectness[:, None].sqrt(), unknown * (
-            evidence.objectness * evidence.outline
-        ).sqrt()
+        is_object = torch.stack(votes).prod(0) ** (1 / len(votes))
+        unknown = unknown_score(cues or [torch.ones_like(is_object)], known)
+        return known * evidence.objectness[:, None].sqrt(), unknown * is_object
 
     def _refined(self, boxes: Tensor, features: Tensor, batch: Batch) -> Tensor:
         return B.clipped(B.moved(boxes, self.regressor(features) * self.delta_scale), batch.sizes)

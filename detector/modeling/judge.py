@@ -11,7 +11,7 @@ from torch.nn import functional as F
 
 from detector.modeling import boxes as B
 from detector.modeling.layers import Readout
-from detector.modeling.neck import PATCH
+from detector.modeling.neck import PATCH, parts
 from detector.modeling.pooling import bin_weights
 
 BINS = 9  # seven across the box, and one of surroundings on each side
@@ -29,13 +29,7 @@ class Likeness:
 
     def __init__(self, features: Tensor) -> None:
         self.height, self.width = features.shape[:2]
-        both = (
-            features[..., :-1]
-            .flatten(0, 1)
-            .float()
-            .reshape(self.height * self.width, 2, -1)
-            .transpose(0, 1)
-        )
+        both = parts(features)[..., :2, :].flatten(0, 1).float().transpose(0, 1)
         both = F.normalize(both - both.mean(1, keepdim=True), dim=-1)
         self.patches = both.to(features.dtype)  # (tokens and keys, patches, width)
         grid = both[0].reshape(self.height, self.width, -1)

@@ -1,7 +1,7 @@
 """The trained layers between the frozen patch features and the `quick` heads."""
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 from torch.nn import functional as F
 
 from detector.modeling.batch import Batch
@@ -10,6 +10,12 @@ from detector.modeling.pooling import Pyramid
 PATCH = 14
 WIDE, NARROW = 256, 128
 DILATIONS = (1, 2, 4)
+PARTS = 4
+
+
+def parts(features: Tensor) -> Tensor:
+    """Frozen features as (..., PARTS, width): last tokens, last keys, and two earlier layers."""
+    return features[..., :-1].reshape(*features.shape[:-1], PARTS, -1)
 
 
 class PatchNeck(nn.Module):
@@ -20,7 +26,7 @@ class PatchNeck(nn.Module):
     def __init__(self, token_width: int, dropout: float) -> None:
         super().__init__()
         self.dropout = dropout
-        self.project = nn.Linear(2 * token_width + 1, self.channels)
+        self.project = nn.Linear(PARTS * token_width + 1, self.channels)
         self.norms = nn.ModuleList(nn.LayerNorm(NARROW) for _ in DILATIONS)
         self.convs = nn.ModuleList(
             nn.Conv2d(NARROW, NARROW, 3, padding=d, dilation=d) for d in DILATIONS

@@ -154,7 +154,7 @@ class OrthogonalDet(OpenWorldModel):
             self.explainer().evidence(z.flatten(0, 1)), objectness=objectness.flatten()
         )
         boxes = boxes.flatten(0, 1)
-        evidence = self.with_familiarity(evidence, batch, boxes)
+        evidence = self.with_appearance(evidence, batch, boxes)
         return Candidates(boxes, boxes, *self.scores(evidence), evidence)
 
     def scores(self, evidence: Evidence) -> tuple[Tensor, Tensor]:

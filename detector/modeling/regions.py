@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from detector.modeling.layers import in_fp32
-from detector.modeling.neck import PATCH
+from detector.modeling.neck import PATCH, parts
 
 COMPONENTS = 32
 REGIONS = 200
@@ -17,8 +17,8 @@ REGIONS = 200
 @in_fp32
 def cluster_boxes(features: Tensor) -> Tensor:
     """The boxes (REGIONS, 4), in pixels, of Ward's last merges over a grid of frozen features."""
-    height, width, channels = features.shape
-    keys = F.normalize(features[..., channels // 2 : -1].flatten(0, 1).float().cpu(), dim=1)
+    height, width = features.shape[:2]
+    keys = F.normalize(parts(features)[..., 1, :].flatten(0, 1).float().cpu(), dim=1)
     basis = torch.randn(keys.shape[1], COMPONENTS + 8, generator=torch.Generator().manual_seed(0))
     for _ in range(2):  # a randomised PCA, seeded
         basis = torch.linalg.qr(keys.T @ (keys @ basis)).Q

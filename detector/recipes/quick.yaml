@@ -1,8 +1,7 @@
 # Minutes on a laptop: small heads on a frozen backbone whose features are cached.
 all:
-  # Frozen features say which side of an object they are on, so mirroring them teaches wrong boxes.
-  backbone: {kind: dinov2, weights: facebook/dinov2-small, dropout: 0.15, flip: false}
-  concepts: {width: 128, familiarity: true}
+  backbone: {kind: dinov2, weights: facebook/dinov2-small, dropout: 0.15}
+  concepts: {width: 128, familiarity: true, probe: true, eta: 6}
   train:
     optimizer: adamw
     rate: 0.0015
@@ -12,6 +11,7 @@ all:
     epochs: 6
     later_epochs: 3
     min_steps: 600
+    mosaics: [2, 3, 2, 4, 3, 4]
     warmup: 50
     clip: 5
     checkpoint_every: 400

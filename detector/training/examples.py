@@ -11,7 +11,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from detector.data.encoders import Encoder
+from detector.data.encoders import Encoder, PixelEncoder
+from detector.data.images import Mosaic
 from detector.data.labelled import LabelledImage
 from detector.modeling.batch import CROWD, Sample
 
@@ -27,6 +28,8 @@ class Example:
     boxes: np.ndarray
     labels: np.ndarray
     mined: np.ndarray = field(default_factory=lambda: np.zeros((0, 5), np.float32))
+    mosaic: Mosaic | None = None  # if set, the boxes are on this, and `path` is its first photo
+    photos: tuple[Path, ...] = ()  # of a mosaic: the photo that each box comes from
 
     @classmethod
     def of(cls, image: LabelledImage, classes: Sequence[str]) -> "Example":
@@ -38,7 +41,7 @@ class Example:
     def sample(self, encoder: Encoder, seed: int | None = None) -> Sample:
         """With a seed, as training sees it: at a random size and perhaps mirrored."""
         chance = None if seed is None else random.Random(seed)
-        sample = encoder.load(self.path, chance)
+        sample = encoder.load(self.mosaic or self.path, chance)
         scale = torch.tensor([*sample.size, *sample.size, 1.0])
         boxes, mined = (
             torch.from_numpy(self.boxes) * scale[:4],
@@ -47,11 +50,9 @@ class Example:
         sample = replace(
             sample, boxes=boxes, labels=torch.from_numpy(self.labels), mined=mined, seed=seed or 0
         )
-        return (
-            mirrored(sample)
-            if chance and encoder.settings.flip and chance.random() < 0.5
-            else sample
-        )
+        # Frozen features say which side of an object they are on, so only pixels can be mirrored.
+        flips = isinstance(encoder, PixelEncoder) and encoder.settings.flip
+        return mirrored(sample) if flips and chance and chance.random() < 0.5 else sample
 
 
 def mirrored(sample: Sample) -> Sample:

@@ -8,7 +8,7 @@ import torch
 
 from detector.data.encoders import Encoder
 from detector.modeling.base import OpenWorldModel
-from detector.modeling.familiarity import Familiarity, appearance
+from detector.modeling.familiarity import appearance
 from detector.modeling.ipow import IPOW
 from detector.modeling.resnet import ResNetFPN, load_imagenet
 from detector.training.examples import Example
@@ -27,9 +27,8 @@ def initialise(
     seed = model.config.seed
     if new_classes.start == 0 and isinstance(model.backbone, ResNetFPN):
         load_imagenet(model.backbone.fpn.bottom_up, model.config.backbone.weights)
-    if model.familiarity:
-        for label in new_classes:
-            fit_familiarity(model.familiarity, label, examples, encoder, seed)
+    if model.familiarity or model.probe:
+        fit_appearance(model, examples, encoder, new_classes)
     if not isinstance(model, IPOW):
         return
     boxes = np.concatenate([example.boxes[example.labels >= 0] for example in examples])
@@ -38,16 +37,26 @@ def initialise(
         fit_judge(model.judge, examples, encoder, device, seed)
 
 
-def fit_familiarity(
-    familiarity: Familiarity, label: int, examples: Sequence[Example], encoder: Encoder, seed: int
+def fit_appearance(
+    model: OpenWorldModel, examples: Sequence[Example], encoder: Encoder, new_classes: range
 ) -> None:
-    showing = list(
-        {example.path: example for example in examples if label in example.labels}.values()
-    )
-    looks = []
-    for example in random.Random(seed).sample(showing, min(FAMILIAR_IMAGES, len(showing))):
-        sample = example.sample(encoder)
-        looks.append(appearance(sample.inputs, sample.boxes[sample.labels == label]))
-    if looks:
-        images = torch.repeat_interleave(torch.tensor([len(own) for own in looks]))
-        familiarity.fit(label, torch.cat(looks), images)
+    for label in new_classes:
+        showing = list({e.mosaic or e.path: e for e in examples if label in e.labels}.values())
+        chosen = random.Random(model.config.seed).sample(
+            showing, min(FAMILIAR_IMAGES, len(showing))
+        )
+        samples = (example.sample(encoder) for example in chosen)
+        looks = [appearance(own.inputs, own.boxes[own.labels == label]) for own in samples]
+        if looks and model.familiarity:
+            # An object's views must be held out together, or the class would seem too uniform.
+            photos = [
+                str(example.photos[box] if example.mosaic else example.path)
+                for example in chosen
+                for box in np.flatnonzero(example.labels == label)
+            ]
+            images = torch.from_numpy(np.unique(photos, return_inverse=True)[1])
+            model.familiarity.fit(label, torch.cat(looks), images)
+        if looks and model.probe:
+            model.probe.means[label] = torch.cat(looks).mean(0)
+    if model.probe and (shared := model.explainer().shared):
+        model.probe.fit(shared.holders)

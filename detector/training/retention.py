@@ -27,9 +27,8 @@ def plan(dataset: Dataset, task: int, config: Config) -> tuple[list[Example], li
     if keep.pseudo_labels and keep.revisit:
         seen = {image.path for image in images}
         earlier = {i.path: i for t in with_data for i in dataset.training(t) if i.path not in seen}
-        again = random.Random(config.seed).sample(
-            list(earlier.values()), min(keep.revisit, len(earlier))
-        )
+        # Not the run's seed, so that all runs share the cached features of their mosaics.
+        again = random.Random(0).sample(list(earlier.values()), min(keep.revisit, len(earlier)))
         images += [image.keeping(()) for image in again]
     steps = (schedule.later_steps if task > 1 else 0) or schedule.steps
     epochs = (schedule.later_epochs if task > 1 else 0) or schedule.epochs

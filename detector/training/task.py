@@ -4,6 +4,7 @@ import hashlib
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 
 import filelock
@@ -20,6 +21,7 @@ from detector.run import Run, Settings, open_run
 from detector.training import mining, priors, processes, retention
 from detector.training.examples import Example, Feed
 from detector.training.loop import Trainer
+from detector.training.mosaics import with_mosaics
 from detector.weights import load_tensors, save_tensors
 from owod_common.command import note
 from owod_common.errors import UserError, listing
@@ -60,8 +62,6 @@ def train_task(
             return open_run(out)
         for warning in dataset.problems.warnings:
             note(f"note: {warning}")
-        if isinstance(encoder, FrozenEncoder):
-            processes.spread(lambda example: encoder.load(example.path).size, examples, "features")
         if previous and config.retention.pseudo_labels:
             teacher, count = Engine(previous, device_name, cached=True), len(phases[0].indices)
             examples[:count] = retention.with_pseudo_labels(
@@ -69,15 +69,20 @@ def train_task(
             )
             del teacher
 
+        widened = partial(with_mosaics, sides=config.train.mosaics, mirror=config.backbone.flip)
+        views = widened(examples, phases)[0]
+        if isinstance(encoder, FrozenEncoder):
+            processes.spread(lambda view: view.sample(encoder).size, views, "features")
         trainer = Trainer(model, out, device)
         if not trainer.resume():
             old = len(previous.pinned.vocabulary.classes) if previous else 0
             priors.initialise(
-                model, examples, encoder, device, range(old, len(pinned.vocabulary.classes))
+                model, views, encoder, device, range(old, len(pinned.vocabulary.classes))
             )
         if isinstance(model, IPOW) and model.judge:
             examples = mining.mine(model.judge, examples, encoder, device)
-        trainer.train(Feed(examples, encoder), phases)
+        views, phases = widened(examples, phases)  # now with the mined objects
+        trainer.train(Feed(views, encoder), phases)
         model.finish_training()
         processes.on_first(lambda: save_tensors(out / runs.WEIGHTS, model.state_dict()))
         (out / runs.CHECKPOINT).unlink(missing_ok=True)

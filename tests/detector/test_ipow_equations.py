@@ -12,6 +12,7 @@ from detector.config import Concepts
 from detector.modeling import concepts, decomposition, residual
 from detector.modeling.batch import Batch, Sample
 from detector.modeling.prior import BoxPrior
+from detector.modeling.probe import ConceptProbe
 from tests.support import made_up
 
 
@@ -135,3 +136,16 @@ def test_eq_25_the_prior_draws_like_its_boxes():
     assert small.float().mean() == pytest.approx(0.75, abs=0.07)
     assert_close(boxes[small].mean(0), tensor([20.0, 10, 60, 30]), atol=2, rtol=0)
     assert torch.equal(prior(batch)[0], boxes)
+
+
+def test_the_probe_gives_an_unseen_class_the_concepts_of_those_it_resembles():
+    car, bicycle, cat, bird = torch.eye(4)
+    probe = ConceptProbe(classes=4, concepts=2, width=4)
+    probe.means[:] = torch.stack([car, bicycle, cat, bird])
+    probe.fit(torch.tensor([[1.0, 0], [1, 0], [0, 1], [0, 1]]))  # wheels, legs
+    motorbike, undecided = (car + bicycle)[None] / 2, torch.full((1, 2), 0.5)
+    # The centred means have a squared length of 3/4, so the ridge is 0.15.
+    assert probe(motorbike, undecided).logit()[0].tolist() == pytest.approx(
+        [4 / 1.15, -4 / 1.15], abs=1e-3
+    )
+    assert probe(motorbike, torch.full((1, 2), 0.005)).gt(0.5).tolist() == [[True, False]]

@@ -9,6 +9,7 @@ from detector.inference import mixed_precision
 from detector.modeling import boxes as B
 from detector.modeling.batch import CROWD, Batch, Evidence, Sample
 from detector.modeling.build import build_model, inherit
+from detector.modeling.dense import assign
 from detector.modeling.familiarity import Familiarity
 from detector.modeling.pooling import Pyramid, average_pool
 from detector.modeling.regions import cluster_boxes
@@ -195,3 +196,13 @@ def test_familiarity_tells_a_class_from_its_neighbour_and_abstains_on_few_images
     familiarity.fit(1, cows[:60], torch.arange(60) % 3)
     assert familiarity(cows[60:])[:, 0].min() > 0.8 and familiarity(horses)[:, 0].mean() < 0.2
     assert familiarity(horses)[:, 1].min() > 0.99
+
+
+def test_a_small_object_and_the_large_one_behind_it_both_own_patches():
+    points = (torch.cartesian_prod(torch.arange(10), torch.arange(10)) + 0.5) * 14
+    table_and_cup = torch.tensor([[[0.0, 0, 140, 140], [56, 56, 70, 70]]])
+    certainty = torch.tensor([[[0.0, 1], [0, 0], [1, 0]]])  # as the three ranges of size see them
+    owner, weight = assign(points, 14, table_and_cup, certainty)
+    assert points[weight[0, 0] > 0].tolist() == [[63, 63]] and owner[0, 0, 44] == 1
+    assert not weight[0, 1].any()
+    assert (weight[0, 2] > 0).sum() == 6 * 6 and owner[0, 2, 44] == 0
