@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
+import msgspec
 import numpy as np
 from typer import Option
 
@@ -118,6 +119,8 @@ def main(
         "default": Metrics(**voc[0][0]["metrics"]),
         "its unknown boxes in random order": by_chance[0],
     }
+    exact = result_of("detector.evaluate", voc[0][0]["run"], "--out", out / "fp32", OWOD_FP32=1)
+    variants["evaluated in fp32"] = msgspec.convert(exact, Metrics)
     off = [f"concepts.{name}=false" for name in ("discriminative", "shared", "background")]
     for name, overrides in (
         (("shuffled map", ["concepts.shuffle=true"]), ("no concepts", off)) if controls else ()

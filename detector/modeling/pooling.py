@@ -40,8 +40,9 @@ class Pyramid:
         return torch.tensor(rows).to(self.levels[0].device, non_blocking=True)
 
     @cached_property
-    def _rows_fp32(self) -> Tensor:
-        return self.table.float().flatten(0, 1)  # gradients of many bins add up in these
+    def _rows(self) -> Tensor:
+        rows = self.table.flatten(0, 1)
+        return rows.float() if rows.requires_grad else rows  # gradients of many bins add up in it
 
     def pool(self, boxes: Tensor, size: int) -> Tensor:
         if len(self.levels) == 1:
@@ -68,7 +69,8 @@ class Pyramid:
         weights = (y_weight[:, :, :, None, :, None] * x_weight[:, :, None, :, None, :]).reshape(
             -1, 16
         )
-        pooled = F.embedding_bag(rows, self._rows_fp32, per_sample_weights=weights, mode="sum")
+        weights = weights.to(self._rows.dtype)
+        pooled = F.embedding_bag(rows, self._rows, per_sample_weights=weights, mode="sum")
         return pooled.view(*boxes.shape[:2], size * size, -1).to(self.table.dtype)
 
 
