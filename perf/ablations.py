@@ -19,7 +19,7 @@ from detector.run import Run
 from detector.training.task import train_task
 from owod_common.command import run
 
-PAPER_SCORES = ["concepts.familiarity=false", "concepts.probe=false", "concepts.eta=0.8"]
+PAPER_SCORES = ["concepts.familiarity=false", "concepts.probe=false"]
 AS_PRINTED = ["rois.regions=false", "concepts.objectness=false"]
 _PARTS = [
     "rois.gmm=0",

@@ -1,7 +1,7 @@
 # Minutes on a laptop: small heads on a frozen backbone whose features are cached.
 all:
   backbone: {kind: dinov2, weights: facebook/dinov2-small, dropout: 0.15}
-  concepts: {width: 128, familiarity: true, probe: true, eta: 6}
+  concepts: {width: 128, familiarity: true, probe: true}
   train:
     optimizer: adamw
     rate: 0.0015
