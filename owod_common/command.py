@@ -3,6 +3,7 @@
 import ast
 import dataclasses
 import functools
+import gc
 import inspect
 import json
 import logging
@@ -26,6 +27,7 @@ DETECTRON2_HELP = (
 
 def run(main: Callable[..., None]) -> None:
     """Run `main` as a command. OWOD_DEBUG=1 keeps library warnings and tracebacks."""
+    gc.set_threshold(200_000)  # by default, a third of PyTorch's import goes to finding no garbage
     debug = bool(os.environ.get("OWOD_DEBUG"))
     if not debug:
         warnings.simplefilter("ignore")

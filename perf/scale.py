@@ -3,7 +3,6 @@
 import os
 import subprocess
 import sys
-import time
 from itertools import islice, product
 from pathlib import Path
 from typing import Annotated
@@ -14,23 +13,24 @@ from typer import Option
 from detector.data.scenes import write_scenes
 from detector.discovery.naming import NOUNS
 from owod_common.command import run
-from owod_common.errors import UserError
 from owod_common.files import read_lines
 
 SMALL_LLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
 COCO_IMAGES, COCO_BOXES = 118_287, 860_001
 BENCHMARK = "tasks: [{{classes: [car, bicycle, cat, bird], train: [{{annotations: {}}}]}}]\n"
+# A child's peak memory starts at its parent's, so a small process stands between.
+LAUNCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6)
+"""
 
 
 def measure(name: str, *arguments: object) -> None:
-    start = time.perf_counter()
-    process = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise UserError(f"{name} failed")
-    print(
-        f"| {name} | {time.perf_counter() - start:.2f} | {usage.ru_maxrss / 1e6:.2f} |", flush=True
-    )
+    command = [sys.executable, "-c", LAUNCHER, sys.executable, *map(str, arguments)]
+    seconds, gigabytes = map(float, subprocess.check_output(command).split())
+    print(f"| {name} | {seconds:.2f} | {gigabytes:.2f} |", flush=True)
 
 
 def start_up(out: Path) -> None:
