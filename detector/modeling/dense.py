@@ -121,4 +121,5 @@ def _distinct(boxes: Tensor, logits: Tensor) -> tuple[Tensor, Tensor]:
 def _best(boxes: Tensor, logits: Tensor, count: int) -> Tensor:
     """Exactly `count` boxes, repeated if there are too few."""
     boxes, logits = _distinct(boxes, logits)
-    return boxes[torch.arange(count, device=boxes.device) % logits.isfinite().sum()]
+    usable = logits.isfinite().sum().clamp(min=1)  # none once training has diverged
+    return boxes[torch.arange(count, device=boxes.device) % usable]

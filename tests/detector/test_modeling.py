@@ -35,7 +35,7 @@ SECOND = made_up(["car", "cat", "bird", "horse"], FIRST)
 def sample(recipe, objects=1, rows=6):
     torch.manual_seed(rows)
     inputs = (
-        torch.randn(rows, 8, 33)
+        torch.randn(rows, 8, 65)
         if recipe == "quick"
         else torch.randint(255, (14 * rows, 112, 3), dtype=torch.uint8)
     )
