@@ -11,13 +11,13 @@ all:
     epochs: 6
     later_epochs: 3
     min_steps: 600
-    mosaics: [2, 3, 2, 4, 3, 4]
     warmup: 50
     clip: 5
     checkpoint_every: 400
 ipow:
   rois: {learned: 80, gmm: 32, regions: true, sampled: 80, foreground: 0.35, size: 5, width: 512, passes: 2}
   concepts: {objectness: true}
+  train: {mosaics: [2, 3, 2, 4, 3, 4]}
   nms: 0.4
   unknown_nms: 0.55
   retention: {pseudo_labels: true, threshold: 0.45, revisit: 600}
