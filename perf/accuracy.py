@@ -121,8 +121,7 @@ def main(
     }
     exact = result_of("detector.evaluate", voc[0][0]["run"], "--out", out / "fp32", OWOD_FP32=1)
     variants["evaluated in fp32"] = msgspec.convert(exact, Metrics)
-    for setting in ("concepts.eta=6", "concepts.rectify=false", "concepts.familiarity=false"):
-        variants[f"`{setting}`"] = evaluated(voc[0][0]["run"], setting)[0].scored.metrics
+    variants["η = 6"] = evaluated(voc[0][0]["run"], "concepts.eta=6")[0].scored.metrics
     off = [f"concepts.{name}=false" for name in ("discriminative", "shared", "background")]
     for name, overrides in (
         (("shuffled map", ["concepts.shuffle=true"]), ("no concepts", off)) if controls else ()
