@@ -12,6 +12,7 @@ from torch.nn import functional as F
 from detector.modeling.layers import cast_for_inference
 from detector.modeling.resnet import normalised
 
+_loading = threading.Lock()  # transformers patches global state while it loads
 _last = threading.local()  # the queries and keys of the layer that ran last
 
 
@@ -34,10 +35,12 @@ class Dinov2(nn.Module):
     def __init__(self, folder: Path, device: torch.device, dtype: torch.dtype) -> None:
         super().__init__()
         transformers.logging.disable_progress_bar()
-        self.model = transformers.AutoModel.from_pretrained(
-            folder, dtype=dtype, attn_implementation="owod", use_safetensors=True
-        )
-        self.to(device).requires_grad_(False).eval()
+        # Loading in bf16 would change the default dtype of every thread meanwhile.
+        with _loading:
+            self.model = transformers.AutoModel.from_pretrained(
+                folder, dtype=torch.float32, attn_implementation="owod", use_safetensors=True
+            )
+        self.to(device, dtype).requires_grad_(False).eval()
         cast_for_inference(self, dtype)
 
     def forward(self, pixels: Tensor) -> Tensor:

@@ -1,5 +1,6 @@
 import shutil
 import sys
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from concepts.benchmark import load_benchmark
 from detector.config import load_config
 from detector.data import feature_cache
 from detector.data.dataset import Dataset
+from detector.data.encoders import FrozenEncoder
 from detector.evaluation.protocols import PROTOCOLS
 from detector.evaluation.runs import evaluate_run
 from detector.inference import Engine
@@ -209,3 +211,16 @@ def test_two_processes_match_one(train, run, scenes, tmp_path, monkeypatch):
     assert done.returncode == 0, done.stderr
     assert command("detector.evaluate", run.path, "--out", tmp_path / "a")["map_known"] > 0
     assert (tmp_path / "a/metrics.json").read_text() == (tmp_path / "b/metrics.json").read_text()
+
+
+def test_loading_the_backbone_on_several_threads_keeps_the_default_dtype():
+    settings, cpu = load_config("ipow", "quick").backbone, torch.device("cpu")
+    with ThreadPoolExecutor(3) as pool:
+        loads = [
+            pool.submit(lambda: FrozenEncoder(settings, cpu, cached=False).network)
+            for _ in range(3)
+        ]
+        seen = {torch.get_default_dtype()}
+        while wait(loads, 0.001).not_done:
+            seen.add(torch.get_default_dtype())
+    assert all(load.result() for load in loads) and seen == {torch.float32}
