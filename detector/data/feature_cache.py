@@ -35,7 +35,7 @@ class FeatureCache:
 
     def get(self, key: str) -> dict[str, Tensor] | None:
         try:
-            os.utime(self.folder / key, (time.time(),) * 2)  # the file system's own clock lags
+            os.utime(self.folder / key)
             return safetensors.torch.load_file(self.folder / key)
         except (FileNotFoundError, safetensors.SafetensorError):
             return None

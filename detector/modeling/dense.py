@@ -112,8 +112,7 @@ def assign(
 def _distinct(boxes: Tensor, logits: Tensor) -> tuple[Tensor, Tensor]:
     """(K, P) predictions in order of score, less near copies."""
     order = logits.argsort(dim=1, descending=True)[:, :BEFORE_NMS]
-    boxes = boxes.gather(1, order[..., None].expand(-1, -1, 4)).flatten(0, 1)
-    logits = logits.gather(1, order).flatten()
+    boxes, logits = B.picked(boxes, order).flatten(0, 1), B.picked(logits, order).flatten()
     kept = nms(boxes, logits, 0.7)
     return boxes[kept], logits[kept]
 

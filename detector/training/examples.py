@@ -9,7 +9,6 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from detector.data.encoders import Encoder, PixelEncoder
 from detector.data.images import Mosaic
@@ -56,13 +55,9 @@ class Example:
 
 
 def mirrored(sample: Sample) -> Sample:
-    def flip(boxes: Tensor) -> Tensor:
-        flipped = boxes.clone()
-        flipped[:, [0, 2]] = sample.size[0] - boxes[:, [2, 0]]
-        return flipped
-
-    boxes = {name: flip(getattr(sample, name)) for name in ("boxes", "regions", "mined")}
-    return replace(sample, inputs=sample.inputs.flip(1), **boxes)  # type: ignore[arg-type]
+    boxes = sample.boxes.clone()
+    boxes[:, [0, 2]] = sample.size[0] - sample.boxes[:, [2, 0]]
+    return replace(sample, inputs=sample.inputs.flip(1), boxes=boxes)
 
 
 def endless_batches(
