@@ -19,7 +19,7 @@ def main(
     \b
     Example: python -m concepts.answers export answers.jsonl
     """
-    from concepts.cache import AnswerCache
+    from concepts.llm.cache import AnswerCache
 
     store = AnswerCache(cache)
     count = store.export_to(file) if action == "export" else store.import_from(file)

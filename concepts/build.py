@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from concepts.options import LlmOptions
+from concepts.llm.options import LlmOptions
 from owod_common.command import JsonFlag, finish, run
 from owod_common.errors import UserError
 
@@ -28,9 +28,9 @@ def main(
     Example: python -m concepts.build --task 2 --backend local-llama
     """
     from concepts.benchmark import load_benchmark, load_class_list
-    from concepts.builder import Builder
-    from concepts.edits import load_edits
-    from concepts.estimate import CountingOracle
+    from concepts.construction.edits import load_edits
+    from concepts.construction.versions import Builder
+    from concepts.llm.estimate import CountingOracle
     from concepts.vocabulary import load_vocabulary
 
     if classes and benchmark:

@@ -16,7 +16,7 @@ def main(old: Version, new: Version, as_json: JsonFlag = False) -> None:
     \b
     Example: python -m concepts.diff 3f9c2a71d0be 8d01c55e7a42
     """
-    from concepts.changes import compare
+    from concepts.review.changes import compare
     from concepts.vocabulary import load_vocabulary
 
     found = compare(load_vocabulary(old).vocabulary, load_vocabulary(new).vocabulary)

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
-from concepts.options import LlmOptions
+from concepts.llm.options import LlmOptions
 from owod_common.command import JsonFlag, finish, run
 
 
@@ -21,7 +21,7 @@ def main(
     \b
     Example: python -m concepts.grade --truth animals.csv
     """
-    from concepts.grading import grade, read_truth
+    from concepts.review.grading import grade, read_truth
 
     table, oracle = read_truth(truth), llm.oracle()
     result = grade(oracle, table, domain)

@@ -19,7 +19,7 @@ def main(
     \b
     Example: python -m concepts.show 3f9c2a71d0be --class cat --class dog
     """
-    from concepts import views
+    from concepts.review import views
     from concepts.vocabulary import load_vocabulary
 
     vocabulary = load_vocabulary(vocab).vocabulary

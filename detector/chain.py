@@ -6,9 +6,9 @@ from functools import partial
 from pathlib import Path
 
 from concepts.benchmark import Benchmark, built_in_names
-from concepts.builder import Builder
-from concepts.edits import load_edits
-from concepts.options import LlmOptions
+from concepts.construction.edits import load_edits
+from concepts.construction.versions import Builder
+from concepts.llm.options import LlmOptions
 from concepts.vocabulary import Pinned, load_vocabulary, shipped
 from detector.config import Config
 from detector.data.dataset import Dataset

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from concepts.options import LlmOptions
+from concepts.llm.options import LlmOptions
 from detector.evaluation.protocols import PROTOCOLS, ProtocolName
 from detector.options import BenchmarkFlag, DataRoot, Overrides, Training
 from owod_common.command import JsonFlag, finish, run

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from concepts.options import LlmOptions
+from concepts.llm.options import LlmOptions
 from detector.options import Overrides, Training
 from owod_common.command import JsonFlag, finish, run
 
@@ -25,7 +25,7 @@ def main(
     """
     import msgspec
 
-    from concepts.builder import Builder
+    from concepts.construction.versions import Builder
     from detector import chain
     from detector.data.dataset import Dataset
     from detector.discovery import next_task, sheets

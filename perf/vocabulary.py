@@ -10,7 +10,7 @@ from itertools import combinations
 import torch
 
 from concepts.benchmark import load_benchmark
-from concepts.options import LlmOptions
+from concepts.llm.options import LlmOptions
 from concepts.vocabulary import load_vocabulary
 from owod_common.command import run
 from perf.jobs import result_of

@@ -11,12 +11,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from concepts import phrases
-from concepts.backends.openai_api import read_reply
 from concepts.benchmark import Benchmark, Source, Task, load_benchmark
-from concepts.edits import load_edits
-from concepts.grading import read_truth
-from concepts.prompts import load_prompt
+from concepts.construction import phrases
+from concepts.construction.edits import load_edits
+from concepts.llm.openai_api import read_reply
+from concepts.llm.prompts import load_prompt
+from concepts.review.grading import read_truth
 from detector.data.dataset import Dataset
 from detector.data.survey import survey
 from owod_common.errors import UserError

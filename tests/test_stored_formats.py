@@ -6,7 +6,7 @@ import shutil
 import numpy as np
 import pytest
 
-from concepts.cache import AnswerCache
+from concepts.llm.cache import AnswerCache
 from concepts.vocabulary import load_vocabulary
 from detector import Detector
 from detector.run import open_run

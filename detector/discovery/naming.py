@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from concepts.clip import load_clip
-from concepts.embeddings import ENCODER
+from concepts.construction.clip import load_clip
+from concepts.construction.embeddings import ENCODER
 from owod_common.errors import UserError
 from owod_common.files import read_lines
 

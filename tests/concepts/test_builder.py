@@ -5,13 +5,13 @@ import jsonschema
 import pytest
 
 from concepts.benchmark import Benchmark, Task
-from concepts.builder import Builder
-from concepts.changes import compare
-from concepts.edits import load_edits
-from concepts.estimate import CountingOracle
-from concepts.options import LlmOptions
-from concepts.prompts import SHIPPED
-from concepts.views import of_classes, write_html
+from concepts.construction.edits import load_edits
+from concepts.construction.versions import Builder
+from concepts.llm.estimate import CountingOracle
+from concepts.llm.options import LlmOptions
+from concepts.llm.prompts import SHIPPED
+from concepts.review.changes import compare
+from concepts.review.views import of_classes, write_html
 from concepts.vocabulary import SCHEMA
 from owod_common.errors import UserError
 from tests.support import command

@@ -11,9 +11,9 @@ import gguf
 import pytest
 from safetensors.torch import load_file
 
-from concepts.inversion import invert
-from concepts.options import LlmOptions
-from concepts.subjects import Subject
+from concepts.construction.inversion import invert
+from concepts.construction.subjects import Subject
+from concepts.llm.options import LlmOptions
 from owod_common import hub
 from tests.support import SMALL_LLM, free_port
 

@@ -3,10 +3,10 @@ import shutil
 import pytest
 import torch
 
-from concepts.backends.prefix_tree import PackedBranches, PlainBranches, Trunk
-from concepts.grading import grade, read_truth
-from concepts.options import LlmOptions
-from concepts.prompts import SHIPPED
+from concepts.llm.options import LlmOptions
+from concepts.llm.prefix_tree import PackedBranches, PlainBranches, Trunk
+from concepts.llm.prompts import SHIPPED
+from concepts.review.grading import grade, read_truth
 from owod_common import hub
 from tests.support import FIXTURES, SMALL_LLM, attempt, command, refusal
 

@@ -2,10 +2,10 @@ import json
 
 import pytest
 
-from concepts.grading import grade, read_truth
-from concepts.inversion import invert
-from concepts.options import LlmOptions
-from concepts.subjects import describe
+from concepts.construction.inversion import invert
+from concepts.construction.subjects import describe
+from concepts.llm.options import LlmOptions
+from concepts.review.grading import grade, read_truth
 from owod_common.errors import UserError
 from tests.scripted_server import completion
 from tests.support import attempt

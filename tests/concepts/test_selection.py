@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from concepts import discriminative, phrases, shared
-from concepts.draft import Draft
+from concepts.construction import discriminative, phrases, shared
+from concepts.construction.draft import Draft
 
 
 @pytest.mark.parametrize(

@@ -6,11 +6,11 @@ import jsonschema
 import numpy as np
 import pytest
 
-from concepts import phrases
 from concepts.benchmark import built_in_names, load_benchmark
-from concepts.cache import AnswerCache, Entry
-from concepts.clip import load_clip
-from concepts.embeddings import ENCODER
+from concepts.construction import phrases
+from concepts.construction.clip import load_clip
+from concepts.construction.embeddings import ENCODER
+from concepts.llm.cache import AnswerCache, Entry
 from concepts.vocabulary import SCHEMA, SHIPPED, load_vocabulary, save_vocabulary, shipped
 from owod_common.errors import UserError
 from tests.support import made_up

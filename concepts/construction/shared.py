@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from concepts import phrases
-from concepts.draft import Draft
+from concepts.construction import phrases
+from concepts.construction.draft import Draft
 
 PER_CLASS = 3
 FULL_BUDGET_CLASSES = 80

@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 from msgspec import Struct
 
-from concepts.draft import CERTAIN, Draft
+from concepts.construction.draft import CERTAIN, Draft
 from owod_common.errors import UserError, suggestion
 from owod_common.yaml_files import read_yaml
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import msgspec
 
-from concepts.backends import Backend, Values
-from concepts.cache import AnswerCache, Entry
-from concepts.prompts import Prompt, load_prompt
+from concepts.llm.backend import Backend, Values
+from concepts.llm.cache import AnswerCache, Entry
+from concepts.llm.prompts import Prompt, load_prompt
 from owod_common.command import progress
 from owod_common.errors import UserError
 from owod_common.files import digest

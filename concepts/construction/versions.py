@@ -7,10 +7,10 @@ import msgspec
 from msgspec import structs
 
 from concepts.benchmark import Benchmark
-from concepts.construction import construct, settings
-from concepts.edits import Edits
-from concepts.embeddings import embed_vocabulary
-from concepts.oracle import Oracle
+from concepts.construction.assembly import construct, settings
+from concepts.construction.edits import Edits
+from concepts.construction.embeddings import embed_vocabulary
+from concepts.llm.oracle import Oracle
 from concepts.vocabulary import (
     LATEST,
     SCHEMA,

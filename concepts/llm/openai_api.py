@@ -8,8 +8,8 @@ from functools import cached_property
 from itertools import islice
 from typing import Any
 
-from concepts.backends import Values
-from concepts.prompts import Answer, Prompt
+from concepts.llm.backend import Values
+from concepts.llm.prompts import Answer, Prompt
 from owod_common.errors import UserError
 
 DEFAULT_MODEL = "gpt-4o-mini"

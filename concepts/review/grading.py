@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from concepts.benchmark import Benchmark, Task, checked
-from concepts.inversion import invert
-from concepts.oracle import Oracle
-from concepts.subjects import describe
+from concepts.construction.inversion import invert
+from concepts.construction.subjects import describe
+from concepts.llm.oracle import Oracle
 from owod_common.errors import UserError
 from owod_common.files import read_text
 

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from concepts.oracle import Oracle
-from concepts.phrases import stems
-from concepts.subjects import Subject
+from concepts.construction.phrases import stems
+from concepts.construction.subjects import Subject
+from concepts.llm.oracle import Oracle
 
 STATED = 4.0  # the log-odds of a list answer, which gives no confidence of its own
 # The calibration, chosen on two grading tables (see docs/vocabulary.md):

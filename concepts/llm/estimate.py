@@ -6,10 +6,10 @@ import string
 from pathlib import Path
 from typing import Any
 
-from concepts.backends import Backend, Values
-from concepts.cache import AnswerCache
-from concepts.oracle import Oracle
-from concepts.prompts import Prompt
+from concepts.llm.backend import Backend, Values
+from concepts.llm.cache import AnswerCache
+from concepts.llm.oracle import Oracle
+from concepts.llm.prompts import Prompt
 
 CHARACTERS_PER_TOKEN = 4
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from concepts.draft import CERTAIN, Draft
-from concepts.inversion import similarity
+from concepts.construction.draft import CERTAIN, Draft
+from concepts.construction.inversion import similarity
 
 CLEAR_MARGIN = 1.0
 ENOUGH_MARGIN = 2.5  # beyond this, other merits decide

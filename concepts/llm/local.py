@@ -6,14 +6,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from concepts.backends import Values
-from concepts.cache import AnswerCache, Entry
-from concepts.prompts import Answer, Prompt
+from concepts.llm.backend import Values
+from concepts.llm.cache import AnswerCache, Entry
+from concepts.llm.prompts import Answer, Prompt
 from owod_common import hub
 from owod_common.files import MEGABYTE, digest
 
 if TYPE_CHECKING:
-    from concepts.backends.causal_model import CausalModel
+    from concepts.llm.causal_model import CausalModel
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 NEW_TOKENS = {"description": 36, "facts": 56, "shared": 20, "discriminative": 12}
@@ -35,7 +35,7 @@ class LocalBackend:
     @cached_property
     def model(self) -> "CausalModel":
         folder = hub.model_folder(self._name, self._asked_revision)
-        from concepts.backends.causal_model import CausalModel
+        from concepts.llm.causal_model import CausalModel
 
         return CausalModel(self._name, folder, self._device)
 

@@ -9,7 +9,7 @@ from typer import Option
 from owod_common.errors import UserError
 
 if TYPE_CHECKING:
-    from concepts.oracle import Oracle
+    from concepts.llm.oracle import Oracle
 
 
 @dataclass(frozen=True)
@@ -29,9 +29,10 @@ class LlmOptions:
     prompts: Annotated[Path | None, Option(help="A folder with your own prompt files.")] = None
 
     def oracle(self, kind: "type[Oracle] | None" = None) -> "Oracle":
-        from concepts.backends import Backend, local, openai_api
-        from concepts.cache import AnswerCache
-        from concepts.oracle import Oracle
+        from concepts.llm import local, openai_api
+        from concepts.llm.backend import Backend
+        from concepts.llm.cache import AnswerCache
+        from concepts.llm.oracle import Oracle
 
         cache = AnswerCache(self.cache)
         backend: Backend

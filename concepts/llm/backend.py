@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, Protocol
 
-from concepts.prompts import Answer, Prompt
+from concepts.llm.prompts import Answer, Prompt
 
 Values = dict[str, Any]  # what fills a prompt's template
 

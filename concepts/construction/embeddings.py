@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from concepts.cache import AnswerCache, Entry
+from concepts.llm.cache import AnswerCache, Entry
 from concepts.vocabulary import Embeddings, Vocabulary
 from owod_common.files import digest
 
@@ -30,7 +30,7 @@ def _embed(texts: Sequence[str], cache: AnswerCache) -> np.ndarray:
     keys = [digest([ENCODER, text])[:32] for text in texts]
     missing = {key: text for key, text, hit in zip(keys, texts, cache.lookup(keys)) if not hit}
     if missing:
-        from concepts.clip import load_clip
+        from concepts.construction.clip import load_clip
 
         vectors = load_clip(ENCODER["model"], ENCODER["pretrained"]).texts(list(missing.values()))
         encoded = [base64.b64encode(row.astype("<f2").tobytes()).decode() for row in vectors]

@@ -6,15 +6,15 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from concepts import discriminative, phrases, shared
 from concepts.benchmark import Benchmark
-from concepts.candidates import Candidates
-from concepts.draft import CERTAIN, Draft
-from concepts.edits import Edits, apply_edits, recorded_edits
-from concepts.embeddings import ENCODER
-from concepts.inversion import invert
-from concepts.oracle import Oracle
-from concepts.subjects import Subject, describe
+from concepts.construction import discriminative, phrases, shared
+from concepts.construction.candidates import Candidates
+from concepts.construction.draft import CERTAIN, Draft
+from concepts.construction.edits import Edits, apply_edits, recorded_edits
+from concepts.construction.embeddings import ENCODER
+from concepts.construction.inversion import invert
+from concepts.construction.subjects import Subject, describe
+from concepts.llm.oracle import Oracle
 from concepts.vocabulary import Vocabulary
 
 # Every candidate is put to every class, so these set the cost of a build.

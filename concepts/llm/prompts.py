@@ -17,7 +17,7 @@ from jinja2.sandbox import SandboxedEnvironment
 from owod_common.errors import UserError
 from owod_common.files import digest, read_json, read_text
 
-SHIPPED = Path(__file__).parent.parent / "prompts"
+SHIPPED = Path(__file__).parents[2] / "prompts"
 Answer = dict[str, Any]
 
 _templates = SandboxedEnvironment(undefined=jinja2.StrictUndefined, keep_trailing_newline=True)

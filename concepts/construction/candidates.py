@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import zip_longest
 
-from concepts import phrases
-from concepts.subjects import Subject
+from concepts.construction import phrases
+from concepts.construction.subjects import Subject
 
 MAX_PER_ANSWER = 16
 

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from concepts.backends import Values
-from concepts.oracle import Oracle
+from concepts.llm.backend import Values
+from concepts.llm.oracle import Oracle
 
 MAX_DESCRIPTION = 400
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import transformers
 
-from concepts.backends.prefix_tree import Branches, PackedBranches, PlainBranches, Trunk
+from concepts.llm.prefix_tree import Branches, PackedBranches, PlainBranches, Trunk
 from owod_common.errors import UserError
 from owod_common.hardware import fast_dtype, keep_freed_memory, pick_device
 

@@ -1,0 +1,1 @@
+"""Asking an LLM: prompts, backends and the cache of their answers."""

@@ -1,0 +1,1 @@
+"""Reading vocabularies: as text, as a page, as a difference, and against a table."""
