@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from pathlib import Path
 
-from detector.options import BenchmarkFlag, DataRoot
+from detector.settings.flags import BenchmarkFlag, DataRoot
 from owod_common.command import JsonFlag, finish, run
 from owod_common.errors import UserError
 

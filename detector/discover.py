@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from detector.options import Device, Display, Model
+from detector.settings.flags import Device, Display, Model
 from owod_common.command import JsonFlag, finish, run
 
 DISTANCE = 0.5
@@ -33,8 +33,8 @@ def main(
     from detector.data.images import find_images
     from detector.discovery import grouping, sheets
     from detector.discovery.naming import Namer
-    from detector.inference import Engine
-    from detector.run import STARTER, open_run
+    from detector.inference.engine import Engine
+    from detector.runs.folder import STARTER, open_run
 
     paths = find_images([folder], skip=out / "sheets")
     sheets.refuse_if_named(out)

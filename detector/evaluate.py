@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from detector.evaluation.protocols import PROTOCOLS, ProtocolName
-from detector.options import DataRoot, Device, Overrides
+from detector.settings.flags import DataRoot, Device, Overrides
 from owod_common.command import JsonFlag, finish, run
 from owod_common.errors import UserError
 
@@ -35,7 +35,7 @@ def main(
     from detector.data.dataset import Dataset
     from detector.evaluation.scoring import score_file
     from detector.evaluation.table import columns, markdown
-    from detector.run import REPORT, open_run
+    from detector.runs.folder import REPORT, open_run
     from owod_common.files import digest
 
     rules, report = PROTOCOLS[protocol], None
@@ -51,8 +51,8 @@ def main(
             own = variant == [None, None, "default"]
             out = folder if own else folder / "evaluations" / f"{protocol}-{digest(variant)[:6]}"
 
-        from detector.evaluation.outputs import assess
-        from detector.inference import Engine
+        from detector.inference.engine import Engine
+        from detector.workflows.assess_run import assess
 
         engine = Engine(trained, device, overrides or (), cached=True)
         metrics, report = assess(engine, Dataset(chosen), rules, out), out / REPORT

@@ -20,8 +20,8 @@ def main(
     \b
     Example: python -m detector.export runs/mine/task1 --out mine.onnx
     """
-    from detector.onnx_graph import export
-    from detector.run import STARTER, open_run
+    from detector.inference.onnx_graph import export
+    from detector.runs.folder import STARTER, open_run
 
     export(open_run(folder or STARTER), out)
     finish({"path": out}, f"Wrote {out}", as_json=as_json)

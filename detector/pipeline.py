@@ -7,7 +7,7 @@ from typer import Option
 
 from concepts.llm.options import LlmOptions
 from detector.evaluation.protocols import PROTOCOLS, ProtocolName
-from detector.options import BenchmarkFlag, DataRoot, Overrides, Training
+from detector.settings.flags import BenchmarkFlag, DataRoot, Overrides, Training
 from owod_common.command import JsonFlag, finish, run
 
 GENERATED = """
@@ -42,7 +42,7 @@ def main(
     from detector.data.dataset import Dataset
     from detector.data.survey import survey
     from detector.evaluation.table import markdown
-    from detector.run import choose_config
+    from detector.runs.folder import choose_config
 
     config = choose_config(training, overrides or (), None)
     chosen = open_benchmark(benchmark, data_root, out / "benchmark.yaml" if out else None)
@@ -53,15 +53,17 @@ def main(
     survey(dataset, last)
     dataset.problems.raise_errors()
 
-    from detector import chain
-    from detector.training import processes
+    from detector.workflows import task_chain
+    from owod_common import processes
     from owod_common.hardware import pick_device
 
     processes.join(pick_device(training.device))
     pins = processes.on_first(
-        lambda: chain.vocabularies(chosen, last, llm, folder / "vocab", vocab or (), edits)
+        lambda: task_chain.vocabularies(chosen, last, llm, folder / "vocab", vocab or (), edits)
     )
-    stages = chain.run_chain(dataset, pins, config, folder, PROTOCOLS[protocol], training.device)
+    stages = task_chain.run_chain(
+        dataset, pins, config, folder, PROTOCOLS[protocol], training.device
+    )
     tasks = [
         {
             "vocab": s.vocab,
@@ -71,7 +73,7 @@ def main(
         }
         for s in stages
     ]
-    rows = chain.table_rows(stages)
+    rows = task_chain.table_rows(stages)
     text = (markdown(rows) if rows else "") + GENERATED * (benchmark == SAMPLE)
     text += f"\nRun: {stages[-1].run.path}" + "".join(
         f"\nReport: {s.report}" for s in stages if s.report

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from detector.options import Device, Display, Model
+from detector.settings.flags import Device, Display, Model
 from owod_common.command import JsonFlag, finish, run
 
 
@@ -27,8 +27,8 @@ def main(
 
     paths = find_images(images, skip=out / "drawn")
 
-    from detector.api import Detector
-    from detector.prediction import predict
+    from detector.inference.api import Detector
+    from detector.workflows.predict_photos import predict
 
     done = predict(Detector.load(model, device=device, **asdict(display)), paths, out)
     text = (

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from concepts.llm.options import LlmOptions
-from detector.options import Overrides, Training
+from detector.settings.flags import Overrides, Training
 from owod_common.command import JsonFlag, finish, run
 
 
@@ -26,12 +26,12 @@ def main(
     import msgspec
 
     from concepts.construction.versions import Builder
-    from detector import chain
     from detector.data.dataset import Dataset
     from detector.discovery import next_task, sheets
     from detector.evaluation.protocols import PROTOCOLS
     from detector.evaluation.table import markdown
-    from detector.run import STARTER, choose_config, open_run
+    from detector.runs.folder import STARTER, choose_config, open_run
+    from detector.workflows import task_chain
     from owod_common.files import read_json
 
     origin = read_json(discovery / sheets.ORIGIN, sheets.Origin, 1)
@@ -44,11 +44,11 @@ def main(
         parent.task + 1, None, parent
     )
     folder, rules = out or discovery / "run", PROTOCOLS["default"]
-    stage = chain.run_task(
+    stage = task_chain.run_task(
         Dataset(benchmark), pinned, config, folder, previous, rules, training.device
     )
     result = {"path": folder, "vocab": pinned.path, "benchmark": benchmark.origin}
-    text = (markdown(chain.table_rows([stage])) if stage.metrics else "") + f"Run: {folder}"
+    text = (markdown(task_chain.table_rows([stage])) if stage.metrics else "") + f"Run: {folder}"
     finish(result | {"metrics": msgspec.to_builtins(stage.metrics)}, text, as_json=as_json)
 
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from detector.options import BenchmarkFlag, DataRoot, Overrides, Training
+from detector.settings.flags import BenchmarkFlag, DataRoot, Overrides, Training
 from owod_common.command import JsonFlag, finish, run
 
 
@@ -31,7 +31,7 @@ def main(
     from detector.data.benchmarks import open_benchmark
     from detector.data.dataset import Dataset
     from detector.data.survey import survey
-    from detector.run import choose_config, default_vocabulary, open_run
+    from detector.runs.folder import choose_config, default_vocabulary, open_run
 
     chosen = open_benchmark(benchmark, data_root, Path(f"{out.resolve()}.benchmark.yaml"))
     before = open_run(previous) if previous else None

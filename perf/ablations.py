@@ -8,14 +8,14 @@ from typer import Option
 
 from concepts.benchmark import load_benchmark
 from concepts.vocabulary import load_vocabulary
-from detector.config import load_config
 from detector.data.dataset import Dataset
+from detector.evaluation.model_pass import evaluate_run
 from detector.evaluation.protocols import PROTOCOLS
-from detector.evaluation.runs import evaluate_run
 from detector.evaluation.table import columns, markdown
-from detector.inference import Engine
-from detector.options import Overrides
-from detector.run import Run
+from detector.inference.engine import Engine
+from detector.runs.folder import Run
+from detector.settings.config import load_config
+from detector.settings.flags import Overrides
 from detector.training.task import train_task
 from owod_common.command import run
 

@@ -12,12 +12,12 @@ from typer import Option
 from concepts.vocabulary import load_vocabulary
 from detector.data.dataset import Dataset
 from detector.evaluation.metrics import Metrics
+from detector.evaluation.model_pass import Evaluation, concept_aucs, evaluate_run
 from detector.evaluation.protocols import PROTOCOLS
-from detector.evaluation.runs import Evaluation, concept_aucs, evaluate_run
 from detector.evaluation.scoring import score
 from detector.evaluation.table import columns, markdown
-from detector.inference import Engine
-from detector.run import open_run
+from detector.inference.engine import Engine
+from detector.runs.folder import open_run
 from owod_common.command import run
 from perf.jobs import result_of
 

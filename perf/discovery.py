@@ -11,7 +11,7 @@ from typer import Option
 from detector.data.dataset import Dataset
 from detector.evaluation.matching import MIN_IOU, paired_iou
 from detector.evaluation.table import markdown
-from detector.run import open_run
+from detector.runs.folder import open_run
 from owod_common.command import run
 from owod_common.yaml_files import write_yaml
 from perf.jobs import result_of

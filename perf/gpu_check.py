@@ -13,16 +13,16 @@ from typer import Option
 
 from concepts.benchmark import load_benchmark
 from concepts.vocabulary import shipped
-from detector.config import load_config
 from detector.data.benchmarks import open_benchmark
 from detector.data.dataset import Dataset
-from detector.data.encoders import make_encoder
 from detector.evaluation.table import markdown
-from detector.inference import mixed_precision
-from detector.modeling.batch import Batch
-from detector.modeling.build import build_model
-from detector.modeling.ipow import IPOW
-from detector.modeling.selection import select
+from detector.inference.engine import mixed_precision
+from detector.inference.selection import select
+from detector.modeling.backbones.encoders import make_encoder
+from detector.modeling.common.batch import Batch
+from detector.modeling.ipow.model import IPOW
+from detector.modeling.methods import build_model
+from detector.settings.config import load_config
 from detector.training import mining
 from detector.training.examples import Example
 from detector.training.loop import Trainer

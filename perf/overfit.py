@@ -7,12 +7,12 @@ from typer import Option
 
 from concepts.benchmark import Benchmark, Source, Task, load_benchmark
 from concepts.vocabulary import shipped
-from detector.config import load_config
 from detector.data.dataset import Dataset
 from detector.data.labelled import LabelledImage
+from detector.evaluation.model_pass import evaluate_run
 from detector.evaluation.protocols import PROTOCOLS
-from detector.evaluation.runs import evaluate_run
-from detector.inference import Engine
+from detector.inference.engine import Engine
+from detector.settings.config import load_config
 from detector.training.task import train_task
 from owod_common.command import run
 

@@ -10,7 +10,7 @@ from typing import Annotated
 import msgspec
 from typer import Option
 
-from detector.data.scenes import write_scenes
+from detector.data.sample.scenes import write_scenes
 from detector.discovery.naming import NOUNS
 from owod_common.command import run
 from owod_common.files import read_lines

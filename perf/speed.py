@@ -18,8 +18,6 @@ from typer import Option
 
 from concepts.benchmark import load_benchmark
 from concepts.vocabulary import load_vocabulary
-from detector.api import Detector
-from detector.config import load_config
 from detector.data.dataset import Dataset
 from detector.data.images import read_image
 from detector.evaluation.detections import DetectionTable
@@ -27,11 +25,13 @@ from detector.evaluation.matching import Truth, match
 from detector.evaluation.metrics import summarise
 from detector.evaluation.protocols import Protocol
 from detector.evaluation.table import markdown
-from detector.inference import mixed_precision
-from detector.modeling.batch import Batch, Sample
-from detector.modeling.build import build_model
-from detector.modeling.resnet import load_imagenet
-from detector.modeling.selection import select
+from detector.inference.api import Detector
+from detector.inference.engine import mixed_precision
+from detector.inference.selection import select
+from detector.modeling.backbones.resnet import load_imagenet
+from detector.modeling.common.batch import Batch, Sample
+from detector.modeling.methods import build_model
+from detector.settings.config import load_config
 from detector.training.examples import Example
 from detector.training.loop import Trainer
 from owod_common.command import note, run

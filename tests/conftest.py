@@ -57,7 +57,7 @@ def server():
 @pytest.fixture(scope="session")
 def scenes(tmp_path_factory):
     """A small generated data set, with its benchmark file and vocabularies."""
-    from detector.data.scenes import write_scenes
+    from detector.data.sample.scenes import write_scenes
 
     folder = tmp_path_factory.mktemp("scenes")
     write_scenes(folder, {"train": 48, "test": 12})
@@ -73,8 +73,8 @@ def scenes(tmp_path_factory):
 def train(scenes):
     """Trains on the scenes, in this process."""
     from concepts.vocabulary import load_vocabulary
-    from detector.config import load_config
     from detector.data.dataset import Dataset
+    from detector.settings.config import load_config
     from detector.training.task import train_task
 
     def trained(out, *overrides, method="ipow", task=1, previous=None, vocab=None):

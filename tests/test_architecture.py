@@ -7,7 +7,7 @@ from tests.support import ROOT
 
 READERS = ("concepts.benchmark", "concepts.vocabulary")
 # The modules that chain both stages.
-CHAINING = ("pipeline.py", "chain.py", "teach.py", "discovery/naming.py")
+CHAINING = ("pipeline.py", "task_chain.py", "teach.py", "discovery/naming.py")
 
 
 def imports(path):

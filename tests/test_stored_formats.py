@@ -9,7 +9,7 @@ import pytest
 from concepts.llm.cache import AnswerCache
 from concepts.vocabulary import load_vocabulary
 from detector import Detector
-from detector.run import open_run
+from detector.runs.folder import open_run
 from owod_common.errors import UserError
 from tests.support import FIXTURES
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from concepts.benchmark import Benchmark, built_in_names, load_benchmark
-from detector.data.folders import benchmark_from_folder
+from detector.data.formats.folders import benchmark_from_folder
 from owod_common.files import cache_root
 
 SAMPLE = "sample"
@@ -12,7 +12,7 @@ SAMPLE = "sample"
 def open_benchmark(name: str, data_root: Path, file_for_folder: Path | None = None) -> Benchmark:
     """A folder's benchmark file is written to `file_for_folder`, or else under ./runs."""
     if name == SAMPLE:
-        from detector.data.scenes import ensure_scenes
+        from detector.data.sample.scenes import ensure_scenes
 
         ensure_scenes(cache_root() / SAMPLE)
         return load_benchmark(SAMPLE, cache_root())

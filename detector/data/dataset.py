@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from concepts.benchmark import Benchmark, Source, load_benchmark
-from detector.data.annotations import Annotation
+from detector.data.formats.annotations import Annotation
+from detector.data.formats.sources import LIST_FOLDERS, read_source
 from detector.data.labelled import LabelledImage, Problems, resolve
-from detector.data.sources import LIST_FOLDERS, read_source
 from owod_common.errors import UserError, listing, suggestion
 
 

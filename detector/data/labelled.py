@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from concepts.benchmark import clean_name
-from detector.data.annotations import Annotation
+from detector.data.formats.annotations import Annotation
 from detector.data.images import Frame, read_frame
 from owod_common.errors import UserError, listing
 

@@ -9,13 +9,13 @@ import torch
 from sklearn.cluster import AgglomerativeClustering
 from torch.nn import functional as F
 
-from detector.data.encoders import FrozenEncoder
 from detector.data.images import read_frame
-from detector.inference import Engine
-from detector.modeling import boxes as B
-from detector.modeling.familiarity import appearance
-from detector.modeling.selection import for_display
-from detector.options import Display
+from detector.inference.engine import Engine
+from detector.inference.selection import for_display
+from detector.modeling.backbones.encoders import FrozenEncoder
+from detector.modeling.common import boxes as B
+from detector.modeling.quick.familiarity import appearance
+from detector.settings.flags import Display
 from owod_common.command import note, progress
 from owod_common.errors import UserError
 from owod_common.parallel import threaded

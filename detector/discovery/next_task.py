@@ -19,10 +19,10 @@ from concepts.benchmark import (
     clean_name,
     load_benchmark,
 )
-from detector.data.annotations import ImageFolder
-from detector.data.coco import read_coco, write_coco
+from detector.data.formats.annotations import ImageFolder
+from detector.data.formats.coco import read_coco, write_coco
 from detector.discovery.sheets import ANNOTATIONS, NAMES
-from detector.run import Run
+from detector.runs.folder import Run
 from owod_common.command import note
 from owod_common.errors import UserError, suggestion
 from owod_common.files import digest, read_text, write_file

@@ -11,7 +11,7 @@ from msgspec import Struct
 from PIL import Image, ImageOps
 
 from concepts.vocabulary import Vocabulary
-from detector.data.coco import write_coco
+from detector.data.formats.coco import write_coco
 from detector.data.images import read_image
 from detector.discovery.grouping import Find
 from detector.report.drawing import data_uri, jpeg

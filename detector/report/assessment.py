@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 
 from concepts.benchmark import UNKNOWN
-from detector.api import Detector
 from detector.data.images import read_image
 from detector.evaluation.matching import MIN_IOU, paired_iou
 from detector.evaluation.metrics import Curve, curves
-from detector.evaluation.runs import Evaluation, concept_aucs
+from detector.evaluation.model_pass import Evaluation, concept_aucs
 from detector.evaluation.scoring import Scored
 from detector.evaluation.table import columns
-from detector.options import Display
+from detector.inference.api import Detector
 from detector.report.gallery import PHOTO_SIDE, photo_entry, write_gallery
+from detector.settings.flags import Display
 
 PHOTOS, MISTAKES = 72, 15
 

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from PIL import Image
 
-from detector.api import Result
+from detector.inference.api import Result
 from detector.report.drawing import data_uri
 from owod_common.pages import write_page
 

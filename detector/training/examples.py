@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from detector.data.encoders import Encoder, PixelEncoder
 from detector.data.images import Mosaic
 from detector.data.labelled import LabelledImage
-from detector.modeling.batch import CROWD, Sample
+from detector.modeling.backbones.encoders import Encoder, PixelEncoder
+from detector.modeling.common.batch import CROWD, Sample
 
 Draw = tuple[int, int]  # an example's index, and the seed of this showing of it
 

@@ -14,17 +14,17 @@ from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 from torch.utils.tensorboard import SummaryWriter
 
-from detector.config import Schedule
-from detector.data.encoders import PixelEncoder
-from detector.inference import mixed_precision
-from detector.modeling.base import OpenWorldModel
-from detector.modeling.batch import Batch, Sample
-from detector.run import CHECKPOINT
+from detector.inference.engine import mixed_precision
+from detector.modeling.backbones.encoders import PixelEncoder
+from detector.modeling.common.batch import Batch, Sample
+from detector.modeling.common.model import OpenWorldModel
+from detector.runs.folder import CHECKPOINT
+from detector.runs.weights import load_tensors, restore, save_tensors
+from detector.settings.config import Schedule
 from detector.training.examples import Feed, Phase
-from detector.training.processes import on_first
-from detector.weights import load_tensors, restore, save_tensors
 from owod_common.command import progress
 from owod_common.errors import UserError
+from owod_common.processes import on_first
 
 LOG_EVERY = 20
 CHECKPOINT_SECONDS = 600

@@ -8,15 +8,15 @@ import numpy as np
 import torch
 from torchvision.ops import nms
 
-from detector.data.encoders import Encoder
-from detector.inference import mixed_precision
-from detector.modeling import boxes as B
-from detector.modeling.batch import Batch
-from detector.modeling.judge import Judge, Likeness, corrections_to
-from detector.modeling.neck import PATCH
-from detector.modeling.sampling import jittered
+from detector.inference.engine import mixed_precision
+from detector.modeling.backbones.encoders import Encoder
+from detector.modeling.backbones.neck import PATCH
+from detector.modeling.common import boxes as B
+from detector.modeling.common.batch import Batch
+from detector.modeling.ipow.sampling import jittered
+from detector.modeling.quick.judge import Judge, Likeness, corrections_to
 from detector.training.examples import Example
-from detector.training.processes import spread
+from owod_common.processes import spread
 
 FIT_IMAGES, FIT_EPOCHS, FIT_BATCH = 600, 4, 512
 MINED, LEAST_SCORE = 12, 0.1

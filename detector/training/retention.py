@@ -8,13 +8,13 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from detector.config import Config
 from detector.data.dataset import Dataset
 from detector.data.labelled import LabelledImage
-from detector.inference import Engine
-from detector.modeling import boxes as B
+from detector.inference.engine import Engine
+from detector.modeling.common import boxes as B
+from detector.settings.config import Config
 from detector.training.examples import Example, Phase, step_count
-from detector.training.processes import spread
+from owod_common.processes import spread
 
 PSEUDO_LABEL_IOU = 0.5
 

@@ -10,19 +10,20 @@ from pathlib import Path
 import filelock
 
 from concepts.vocabulary import Pinned, save_vocabulary
-from detector import run as runs
-from detector.config import Config
 from detector.data.dataset import Dataset
-from detector.data.encoders import FrozenEncoder, make_encoder
-from detector.inference import Engine
-from detector.modeling.build import build_model, inherit
-from detector.modeling.ipow import IPOW
-from detector.run import Run, Settings, open_run
-from detector.training import mining, priors, processes, retention
+from detector.inference.engine import Engine
+from detector.modeling.backbones.encoders import FrozenEncoder, make_encoder
+from detector.modeling.ipow.model import IPOW
+from detector.modeling.methods import build_model, inherit
+from detector.runs import folder as runs
+from detector.runs.folder import Run, Settings, open_run
+from detector.runs.weights import load_tensors, save_tensors
+from detector.settings.config import Config
+from detector.training import initialisation, mining, retention
 from detector.training.examples import Example, Feed
 from detector.training.loop import Trainer
 from detector.training.mosaics import with_mosaics
-from detector.weights import load_tensors, save_tensors
+from owod_common import processes
 from owod_common.command import note
 from owod_common.errors import UserError, listing
 from owod_common.files import file_digest, write_json
@@ -76,7 +77,7 @@ def train_task(
         trainer = Trainer(model, out, device)
         if not trainer.resume():
             old = len(previous.pinned.vocabulary.classes) if previous else 0
-            priors.initialise(
+            initialisation.initialise(
                 model, views, encoder, device, range(old, len(pinned.vocabulary.classes))
             )
         if isinstance(model, IPOW) and model.judge:

@@ -9,8 +9,8 @@ from PIL import Image
 
 from concepts.benchmark import Benchmark, Source, Task, load_benchmark
 from detector.data.benchmarks import open_benchmark
-from detector.data.coco import write_coco
 from detector.data.dataset import Dataset
+from detector.data.formats.coco import write_coco
 from detector.data.images import read_image
 from detector.data.survey import survey
 from owod_common.errors import UserError

@@ -6,7 +6,7 @@ import pytest
 from concepts.benchmark import Source, Task, load_benchmark
 from detector.discovery.next_task import _with_task, label_groups
 from detector.discovery.sheets import refuse_if_named
-from detector.run import open_run
+from detector.runs.folder import open_run
 from owod_common.errors import UserError
 from tests.support import command
 

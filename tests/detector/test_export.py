@@ -6,9 +6,9 @@ import pytest
 import torch
 from PIL import Image
 
-from detector.inference import Engine
-from detector.onnx_graph import export
-from detector.run import STARTER, open_run
+from detector.inference.engine import Engine
+from detector.inference.onnx_graph import export
+from detector.runs.folder import STARTER, open_run
 
 SCORE_TOLERANCE, PIXEL_TOLERANCE = 1e-3, 0.1
 

@@ -8,11 +8,12 @@ import torch
 from torch import tensor
 from torch.testing import assert_close
 
-from detector.config import Concepts
-from detector.modeling import concepts, decomposition, residual
-from detector.modeling.batch import Batch, Sample
-from detector.modeling.prior import BoxPrior
-from detector.modeling.probe import ConceptProbe
+from detector.modeling.common.batch import Batch, Sample
+from detector.modeling.concepts import decomposition, residual
+from detector.modeling.concepts import model as concepts
+from detector.modeling.ipow.box_prior import BoxPrior
+from detector.modeling.quick.probe import ConceptProbe
+from detector.settings.config import Concepts
 from tests.support import made_up
 
 

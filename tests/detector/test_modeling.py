@@ -4,19 +4,19 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from detector.config import load_config
-from detector.inference import mixed_precision
-from detector.modeling import boxes as B
-from detector.modeling.batch import CROWD, Batch, Evidence, Sample
-from detector.modeling.build import build_model, inherit
-from detector.modeling.dense import assign
-from detector.modeling.familiarity import Familiarity
-from detector.modeling.pooling import Pyramid, average_pool
+from detector.inference.engine import mixed_precision
+from detector.inference.selection import Selected, for_display, select
+from detector.modeling.backbones.resnet import FoldedConv, ResNetFPN, load_imagenet, normalised
+from detector.modeling.common import boxes as B
+from detector.modeling.common.batch import CROWD, Batch, Evidence, Sample
+from detector.modeling.common.pooling import Pyramid, average_pool
+from detector.modeling.ipow.rpn import AnchorProposals
+from detector.modeling.ipow.sampling import sample_rois
+from detector.modeling.methods import build_model, inherit
+from detector.modeling.quick.dense import assign
+from detector.modeling.quick.familiarity import Familiarity
 from detector.modeling.regions import cluster_boxes
-from detector.modeling.resnet import FoldedConv, ResNetFPN, load_imagenet, normalised
-from detector.modeling.rpn import AnchorProposals
-from detector.modeling.sampling import sample_rois
-from detector.modeling.selection import Selected, for_display, select
+from detector.settings.config import load_config
 from perf.ablations import IPOW_ROWS, ORTHOGONAL_ROWS
 from tests.support import made_up
 

@@ -8,9 +8,9 @@ import torch
 from torch import tensor
 from torch.testing import assert_close
 
-from detector.modeling import dynamic_matching, polar
-from detector.modeling.batch import Batch, Sample
-from detector.modeling.orthogonal import fixed_grid
+from detector.modeling.common.batch import Batch, Sample
+from detector.modeling.orthogonal import dynamic_matching, polar
+from detector.modeling.orthogonal.model import fixed_grid
 
 
 def batch_of(boxes):

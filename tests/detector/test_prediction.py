@@ -6,11 +6,12 @@ import pytest
 from PIL import Image
 
 from concepts.benchmark import load_benchmark
-from detector import Detector, prediction
+from detector import Detector
 from detector.data.dataset import Dataset
-from detector.evaluation.outputs import assess
 from detector.evaluation.protocols import PROTOCOLS
 from detector.report.gallery import photo_entry, write_gallery
+from detector.workflows import predict_photos
+from detector.workflows.assess_run import assess
 from owod_common.errors import UserError
 from tests.support import PARTS, command, made_up
 
@@ -114,8 +115,8 @@ def test_predict_reports_a_broken_image_and_does_the_rest(run, photos, tmp_path)
 
 
 def test_a_long_report_comes_in_linked_parts(detector, photos, tmp_path, monkeypatch, page):
-    monkeypatch.setattr(prediction, "PHOTOS_PER_FILE", 2)
-    page.goto(prediction.predict(detector, photos[:3], tmp_path).report.as_uri())
+    monkeypatch.setattr(predict_photos, "PHOTOS_PER_FILE", 2)
+    page.goto(predict_photos.predict(detector, photos[:3], tmp_path).report.as_uri())
     page.click("nav a:last-child")
     assert page.locator("figcaption").all_inner_texts() == [photos[2].name]
 
@@ -133,7 +134,7 @@ def test_the_report_in_a_browser(run, photos, tmp_path, page):
     )
     name = 'it\'s "quoted" <img src=x onerror=alert(1)>.jpg'
     paths = [shutil.copy(photos[0], tmp_path / name), *photos[1:]]
-    page.goto(prediction.predict(detector, paths, tmp_path / "out").report.as_uri())
+    page.goto(predict_photos.predict(detector, paths, tmp_path / "out").report.as_uri())
     assert page.locator("figcaption").first.inner_text() == name
 
     page.select_option("#label", hostile)

@@ -7,18 +7,18 @@ import pytest
 import torch
 
 from concepts.benchmark import load_benchmark
-from detector.config import load_config
-from detector.data import feature_cache
 from detector.data.dataset import Dataset
-from detector.data.encoders import FrozenEncoder
+from detector.evaluation.model_pass import evaluate_run
 from detector.evaluation.protocols import PROTOCOLS
-from detector.evaluation.runs import evaluate_run
-from detector.inference import Engine
-from detector.run import open_run
+from detector.inference.engine import Engine
+from detector.modeling.backbones import feature_cache
+from detector.modeling.backbones.encoders import FrozenEncoder
+from detector.runs.folder import open_run
+from detector.runs.weights import load_tensors
+from detector.settings.config import load_config
 from detector.training.examples import Phase
 from detector.training.loop import learning_rate
 from detector.training.retention import plan
-from detector.weights import load_tensors
 from owod_common.errors import UserError
 from tests.support import SMALL, attempt, command, free_port, made_up
 

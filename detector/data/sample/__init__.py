@@ -1,0 +1,1 @@
+"""The built-in sample of generated scenes."""

@@ -1,0 +1,94 @@
+"""Running a trained model over a test set."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from concepts.vocabulary import Concept
+from detector.data.dataset import Dataset
+from detector.data.labelled import LabelledImage
+from detector.evaluation.detections import DetectionTable
+from detector.evaluation.matching import MIN_IOU, paired_iou
+from detector.evaluation.protocols import Protocol
+from detector.evaluation.scoring import Scored, checked_test_set, score
+from detector.inference.engine import Engine
+from owod_common import processes
+from owod_common.errors import UserError
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """A test object, and the concepts' activations on the detection that covers it best."""
+
+    name: str
+    activations: dict[str, np.ndarray]  # by the kind of concept
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    table: DetectionTable
+    scored: Scored
+    sightings: list[Sighting]
+
+
+def evaluate_run(engine: Engine, dataset: Dataset, protocol: Protocol) -> Evaluation:
+    task, classes = engine.run.settings.task, engine.run.pinned.vocabulary.classes
+    if dataset.benchmark.known(task) != classes:
+        raise UserError(
+            f"{engine.run.path} knows other classes than task {task} of {dataset.benchmark.name}"
+        )
+    processes.join(engine.device)
+    images = checked_test_set(dataset)
+
+    def look(number: int) -> tuple[DetectionTable, list[Sighting]]:
+        image = images[number]
+        sample, size = engine.encoder.load(image.path), (image.width, image.height)
+        found = engine.detect(sample, size, protocol.known_cut, protocol.cap)
+        found = found[found.scores >= min(protocol.known_cut, protocol.unknown_cut)]
+        labels, boxes = found.labels.cpu().numpy(), found.boxes.cpu().double().numpy().round(2)
+        labels = np.where(labels < 0, len(classes), labels)
+        table = DetectionTable(
+            np.full(len(labels), number), labels, boxes, found.scores.cpu().double().numpy()
+        )
+        kinds = {
+            k: v.cpu().numpy()
+            for k, v in found.evidence.present().items()
+            if k in ("discriminative", "shared")
+        }
+        return table, _sightings(image, boxes, kinds)
+
+    tables, sightings = zip(*processes.spread(look, range(len(images)), "evaluating"))
+    table = DetectionTable.joined(tables)
+    return Evaluation(
+        table, score(table, images, dataset, task, protocol), [s for own in sightings for s in own]
+    )
+
+
+def _sightings(
+    image: LabelledImage, boxes: np.ndarray, kinds: dict[str, np.ndarray]
+) -> list[Sighting]:
+    overlaps = paired_iou(image.boxes[:, None], boxes[None])
+    return [
+        Sighting(name, {kind: values[overlap.argmax()].copy() for kind, values in kinds.items()})
+        for name, overlap, ignored in zip(image.names, overlaps, image.difficult | image.crowd)
+        if not ignored and overlap.max(initial=0) > MIN_IOU
+    ]
+
+
+def concept_aucs(
+    sightings: Sequence[Sighting], kind: str, concepts: Sequence[Concept], classes: Sequence[str]
+) -> dict[str, float]:
+    """Among objects of `classes`: how well each activation finds those that have the concept."""
+    from sklearn.metrics import roc_auc_score
+
+    seen = [s for s in sightings if s.name in classes and kind in s.activations]
+    if not seen:
+        return {}
+    names, table = [s.name for s in seen], np.stack([s.activations[kind] for s in seen])
+    truths = {concept.text: np.isin(names, concept.classes) for concept in concepts}
+    return {
+        text: float(roc_auc_score(has, column))
+        for (text, has), column in zip(truths.items(), table.T)
+        if has.any() and not has.all()
+    }

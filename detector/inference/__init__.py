@@ -1,0 +1,1 @@
+"""A trained run at work: from an image to explained boxes."""

@@ -1,0 +1,76 @@
+"""From an image's candidates to its detections."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torchvision.ops import batched_nms, nms
+
+from detector.modeling.common import boxes as B
+from detector.modeling.common.batch import Candidates, Evidence
+from detector.settings.config import Config
+
+UNKNOWN_LABEL = -1
+BEFORE_NMS = 3000
+VOTING_IOU = 0.6
+
+
+@dataclass(frozen=True)
+class Selected:
+    boxes: Tensor  # (n, 4)
+    labels: Tensor  # (n,) a class index, or UNKNOWN_LABEL
+    scores: Tensor  # (n,)
+    evidence: Evidence
+
+    def __getitem__(self, rows: Tensor) -> "Selected":
+        return Selected(self.boxes[rows], self.labels[rows], self.scores[rows], self.evidence[rows])
+
+
+def select(
+    found: Candidates, config: Config, known_cut: float = 0.05, cap: int | None = 100
+) -> Selected:
+    """The best known boxes and then the best unknown ones, as the benchmarks count them."""
+    rows, labels = (found.known >= known_cut).nonzero(as_tuple=True)
+    scores, order = found.known[rows, labels].sort(descending=True, stable=True)
+    rows, labels, scores = rows[order[:BEFORE_NMS]], labels[order[:BEFORE_NMS]], scores[:BEFORE_NMS]
+    boxes = found.boxes[rows]
+    kept = batched_nms(boxes, scores, labels, config.nms)[:cap]
+    # The boxes that a winner suppressed still know something of where the object is.
+    votes = (B.iou(*B.cross(boxes[kept], boxes)) > VOTING_IOU) & (labels[kept, None] == labels)
+    weights = votes * scores.square()
+    voted = weights @ boxes / weights.sum(1, keepdim=True).clamp(min=1e-12)
+
+    others = found.unknown.argsort(descending=True, stable=True)[:BEFORE_NMS]
+    others = others[
+        nms(found.unknown_boxes[others], found.unknown[others], config.unknown_nms)[:cap]
+    ]
+    return Selected(
+        torch.cat([voted, found.unknown_boxes[others]]),
+        torch.cat([labels[kept], torch.full_like(others, UNKNOWN_LABEL)]),
+        torch.cat([scores[kept], found.unknown[others]]),
+        found.evidence[torch.cat([rows[kept], others])],
+    )
+
+
+def for_display(
+    found: Selected, known_cut: float, unknown_cut: float, most_unknown: int
+) -> Selected:
+    """The few boxes worth showing: one label for each object, and no unknown box on a known
+    object, on a part of one, or on a better unknown box."""
+    is_known = found.labels != UNKNOWN_LABEL
+    known = found[is_known & (found.scores >= known_cut)]
+    rows = (is_known & (found.scores >= known_cut)).nonzero()[:, 0][
+        nms(known.boxes, known.scores, 0.7)
+    ]
+    shown, others = (
+        rows.tolist(),
+        (~is_known & (found.scores >= unknown_cut)).nonzero()[:, 0].tolist(),
+    )
+    a, b = B.cross(found.boxes, found.boxes)
+    repeats = ((B.iou(a, b) > 0.4) | (B.inside(a, b) > 0.8)).cpu()
+    is_unknown = (~is_known).cpu()
+    repeats |= (B.inside(b, a) > 0.8).cpu() & is_unknown  # a box around a better unknown one
+    for row in others:
+        if len(shown) < len(rows) + most_unknown and not repeats[row, shown].any():
+            shown.append(row)
+    return found[torch.tensor(shown, dtype=torch.int64)]

@@ -1,0 +1,1 @@
+"""What every method shares: inputs, outputs, boxes, pooling and layers."""

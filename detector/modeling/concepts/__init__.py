@@ -1,0 +1,1 @@
+"""IPOW's concept decomposition, Eq. 4 to 24."""

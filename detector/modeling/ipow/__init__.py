@@ -1,0 +1,1 @@
+"""IPOW's detector, as in its paper."""

@@ -1,0 +1,1 @@
+"""OrthogonalDet, as in its paper."""

@@ -1,0 +1,1 @@
+"""What the quick recipe composes around the papers' models."""

@@ -1,0 +1,128 @@
+"""The run folder: everything that a trained detector needs, and no pickle."""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from concepts.benchmark import Benchmark, built_in_names
+from concepts.vocabulary import Pinned, latest, load_vocabulary, shipped
+from detector.data.benchmarks import SAMPLE, open_benchmark
+from detector.settings.config import Config, flatten, load_config, with_overrides
+from detector.settings.flags import DEFAULT_METHOD, DEFAULT_RECIPE, Training
+from owod_common.errors import UserError
+from owod_common.files import read_json
+
+FORMAT = 1
+STARTER = Path(__file__).parents[1] / "starter"
+SETTINGS, VOCAB, WEIGHTS = "run.json", "vocab", "model.safetensors"
+CHECKPOINT, METRICS = "checkpoint.safetensors", "metrics.json"
+REPORT = "report.html"
+
+
+class Settings(Struct, frozen=True):
+    format: int
+    task: int
+    vocabulary: str  # the pinned version
+    previous: str | None  # the hash of the weights that the run started from
+    backbone: str | None  # the hash of the frozen backbone, which is named in the config
+    data: str  # the hash of the training images' names and labels
+    config: Config
+    benchmark: str  # a built-in name, a path from the run folder, or empty
+    data_root: str = ""
+
+    def differences(self, other: "Settings") -> list[str]:
+        """What would make `other` a different run. Where the data lies does not."""
+        names = ("task", "vocabulary", "previous", "backbone", "data")
+        old, new = ({n: getattr(s, n) for n in names} | flatten(s.config) for s in (self, other))
+        hashes = {"previous": "another --from run", "backbone": "other backbone weights"}
+        hashes["data"] = "other training images or labels"
+        return [
+            hashes.get(key, f"{key} {old[key]}, not {new[key]}")
+            for key in old
+            if old[key] != new[key] and not re.search("checkpoint_every|micro_batch", key)
+        ]
+
+
+@dataclass(frozen=True)
+class Run:
+    path: Path
+    settings: Settings
+    pinned: Pinned
+
+    @property
+    def finished(self) -> bool:
+        return (self.path / WEIGHTS).exists()
+
+    def check_backbone(self, weights_hash: str | None) -> None:
+        if weights_hash != self.settings.backbone:
+            raise UserError(
+                f"{self.path} was trained on other weights of "
+                f"{self.settings.config.backbone.weights} "
+                "than this machine has; use the same copy, or train again"
+            )
+
+    def benchmark(self) -> Benchmark:
+        """The benchmark that the run was trained on."""
+        name, root = self.settings.benchmark, self.path / self.settings.data_root
+        if name not in built_in_names() and not (self.path / name).is_file():
+            raise UserError(f"{self.path} cannot find its benchmark {name!r}; give --benchmark")
+        return open_benchmark(name if name in built_in_names() else str(self.path / name), root)
+
+
+def locate(benchmark: Benchmark, run: Path) -> tuple[str, str]:
+    """The benchmark and its data root as a run records them."""
+    if benchmark.origin == SAMPLE:
+        return SAMPLE, ""
+    if benchmark.origin in built_in_names():
+        return benchmark.origin, os.path.relpath(benchmark.root, run.resolve())
+    return os.path.relpath(benchmark.origin, run.resolve()), ""
+
+
+def choose_config(flags: Training, overrides: Sequence[str], previous: Run | None) -> Config:
+    """A later task keeps the previous run's settings, save for those that are given."""
+    before = previous.settings.config if previous else None
+    seed = flags.seed if flags.seed is not None else before.seed if before else 0
+    if before and flags.method in (None, before.method) and flags.recipe in (None, before.recipe):
+        return with_overrides(before, [f"seed={seed}", *overrides])
+    method = flags.method or (before.method if before else DEFAULT_METHOD)
+    return load_config(method, flags.recipe or DEFAULT_RECIPE, seed, overrides)
+
+
+def default_vocabulary(benchmark: Benchmark, task: int) -> Pinned:
+    found = latest(Path("vocab"), benchmark, task) or shipped(benchmark, task)
+    if not found:
+        raise UserError(
+            f"no vocabulary for task {task} of {benchmark.name}: "
+            "make one with concepts.build, or give --vocab"
+        )
+    return found
+
+
+def open_run(path: Path, *, finished: bool = True) -> Run:
+    if not (path / SETTINGS).is_file():
+        inside = sorted(path.glob(f"*/{SETTINGS}"))
+        hint = f"; did you mean {inside[-1].parent}?" if inside else ""
+        raise UserError(f"{path} is not a run folder: it has no {SETTINGS}{hint}")
+    document = read_json(path / SETTINGS, dict, 1)
+    if document.get("format") != FORMAT:
+        raise UserError(
+            f"{path} has format {document.get('format')!r}, and this release reads format "
+            f"{FORMAT}; upgrade owod-concepts"
+        )
+    try:
+        run = Run(path, msgspec.convert(document, Settings), load_vocabulary(path / VOCAB))
+    except msgspec.ValidationError as error:
+        raise UserError(f"{path / SETTINGS}: {error}") from None
+    if run.pinned.vocabulary.version != run.settings.vocabulary:
+        raise UserError(
+            f"{path} is pinned to vocabulary {run.settings.vocabulary}, but holds "
+            f"{run.pinned.vocabulary.version}; put the pinned version back in {path / VOCAB}"
+        )
+    if finished and not run.finished:
+        raise UserError(f"{path} has not finished training; run the same command to carry on")
+    return run

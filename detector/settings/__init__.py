@@ -1,0 +1,1 @@
+"""What a user can set: a run's configuration and the commands' shared flags."""

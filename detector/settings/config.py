@@ -1,0 +1,174 @@
+"""A run's settings: a recipe's file, the method's section of it, then `key=value` overrides."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from owod_common.errors import UserError, suggestion
+from owod_common.yaml_files import read_yaml
+
+RECIPES = Path(__file__).parents[1] / "recipes"
+Method = Literal["ipow", "orthogonal", "combined"]
+Count = Annotated[int, Meta(ge=0)]
+Size = Annotated[int, Meta(ge=1)]
+Amount = Annotated[float, Meta(ge=0)]
+Share = Annotated[float, Meta(ge=0, le=1)]
+
+
+class _Section(Struct, frozen=True, forbid_unknown_fields=True):
+    pass
+
+
+class Backbone(_Section, frozen=True):
+    kind: Literal["dinov2", "resnet50"]
+    weights: str  # a Hugging Face name, or a local folder (dinov2) or file (resnet50)
+    patches: Annotated[int, Meta(ge=64)] = 900  # dinov2: an image becomes about this many
+    dropout: Share = 0.0  # dinov2: of feature channels, in training
+    train_sides: tuple[Size, ...] = (640, 672, 704, 736, 768, 800)  # resnet50: the short side
+    test_side: Size = 800
+    max_side: Size = 1333
+    flip: bool = True  # dinov2: only mosaics are mirrored
+
+
+class Rois(_Section, frozen=True):
+    """IPOW's proposals and concept head."""
+
+    learned: Size = 1000  # proposals at test time
+    gmm: Count = 100  # Eq. 25; 0 leaves the prior out
+    regions: bool = False  # dinov2: label-free proposals, and the objectness learned from them
+    sampled: Size = 512  # RoIs per training image
+    foreground: Share = 0.25
+    channels: Size = 128
+    size: Size = 7
+    width: Size = 1024
+    passes: Size = 1  # at test time, how often the learned proposals go through the head
+
+
+class Concepts(_Section, frozen=True):
+    discriminative: bool = True  # off: a plain linear classifier
+    shared: bool = True
+    background: bool = True
+    rectify: bool = True
+    eta: Amount = 0.8
+    residual: Count = 50  # M
+    width: Size = 256  # of each of the two concept subspaces
+    background_rank: Size = 8
+    background_fit: Literal["training", "image"] = "training"
+    objectness: bool = False  # with rois.regions: weigh Eq. 23 and 24 by the learned objectness
+    familiarity: bool = False  # dinov2: a known box must resemble its class's training boxes
+    probe: bool = False  # dinov2: shared concepts are also read from the frozen features
+    shuffle: bool = False  # a control: each concept gets a random set of classes
+
+
+class Cascade(_Section, frozen=True):
+    """OrthogonalDet's heads."""
+
+    stages: Size = 6
+    width: Size = 256
+    dynamic: Size = 64
+    feedforward: Size = 2048
+    size: Size = 7
+    boxes: Size = 500  # random boxes in training, and the size of a group at test time
+    grid: Size = 10  # the test boxes are grid^4
+    survivors: Size = 500  # of each test group, how many go on after the first stage
+    shortcut: bool = False  # a linear path from the RoI past the dynamic convolution
+    matches: Size = 5  # the most predictions that one object takes
+    nearby: Amount = 0.0  # the weight of a box loss for unmatched boxes that start near an object
+    polar: bool = True  # Eq. 2
+    unknown_rule: bool = True  # Eq. 3
+    decorrelation: Amount = 1.0  # the weight of Eq. 4
+    calibration: bool = True  # Eq. 5-7
+    routing: Literal["max", "sum"] = "max"
+    known_scale: Amount = 1.0
+    unknown_scale: Amount = 1.0
+
+
+class Schedule(_Section, frozen=True):
+    optimizer: Literal["sgd", "adamw"]
+    rate: Amount
+    weight_decay: Amount
+    batch: Size  # over all processes
+    micro_batch: Size  # images in one pass on one process; the rest is accumulated
+    epochs: Amount = 12
+    later_epochs: Amount = 0  # if set, replaces `epochs` after task 1
+    min_steps: Count = 0  # for small data sets
+    steps: Count = 0  # if set, replaces the three above
+    later_steps: Count = 0  # if set, replaces `steps` after task 1
+    mosaics: tuple[Annotated[int, Meta(ge=1, le=8)], ...] = ()  # sides of grids of photos to add
+    warmup: Count = 500
+    drops: tuple[Share, ...] = ()  # where the rate falls tenfold; none means a cosine
+    clip: Amount = 0.0
+    checkpoint_every: Size = 1000
+
+
+class Retention(_Section, frozen=True):
+    """How a later task keeps the earlier classes."""
+
+    pseudo_labels: bool = False
+    threshold: Share = 0.9
+    revisit: Count = 0  # earlier tasks' images to train on again, labelled by the previous run
+    exemplars: Count = 0  # labelled boxes kept for each class, to fine-tune on
+    finetune: Amount = 1.0  # its length, relative to the task's training
+
+
+class Config(_Section, frozen=True):
+    method: Method
+    recipe: str
+    seed: Count
+    backbone: Backbone
+    train: Schedule
+    retention: Retention = Retention()
+    rois: Rois = Rois()
+    concepts: Concepts = Concepts()
+    cascade: Cascade = Cascade()
+    nms: Share = 0.5
+    unknown_nms: Share = 0.5
+
+
+def load_config(method: str, recipe: str, seed: int = 0, overrides: Sequence[str] = ()) -> Config:
+    """`recipe` is the name of a shipped recipe, or the path of a file like them."""
+    shipped = RECIPES / f"{recipe}.yaml"
+    if not shipped.is_file() and not Path(recipe).is_file():
+        raise UserError(f"{recipe!r} is neither a recipe file nor one of quick, paper")
+    sections = read_yaml(shipped if shipped.is_file() else Path(recipe), dict[str, dict[str, Any]])
+    values: dict[str, Any] = {"method": method, "recipe": Path(recipe).stem, "seed": seed}
+    for section in ("all", method):
+        for key, value in sections.get(section, {}).items():
+            values[key] = values.get(key, {}) | value if isinstance(value, dict) else value
+    return with_overrides(_converted(values), overrides)
+
+
+def with_overrides(config: Config, overrides: Sequence[str]) -> Config:
+    flat, values = flatten(config), msgspec.to_builtins(config)
+    for override in overrides:
+        key, equals, text = override.partition("=")
+        if not equals or key not in flat:
+            raise UserError(f"{override!r} is not a setting's key=value{suggestion(key, flat)}")
+        section, _, name = key.rpartition(".")
+        items = [item.strip() for item in text.strip("[]").split(",") if item.strip()]
+        (values[section] if section else values)[name] = (
+            items if isinstance(flat[key], tuple) else text
+        )
+    return _converted(values)
+
+
+def flatten(config: Config) -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for name, value in msgspec.to_builtins(config).items():
+        inner = value.items() if isinstance(value, dict) else [("", value)]
+        flat |= {f"{name}.{key}".rstrip("."): item for key, item in inner}
+    return flat
+
+
+def _converted(values: dict[str, Any]) -> Config:
+    try:
+        config = msgspec.convert(values, Config, strict=False)
+    except msgspec.ValidationError as error:
+        raise UserError(f"bad setting: {str(error).replace('$.', '')}") from None
+    frozen = config.rois.regions or config.concepts.familiarity or config.concepts.probe
+    if frozen and config.backbone.kind != "dinov2":
+        raise UserError("rois.regions, concepts.familiarity and concepts.probe need dinov2")
+    return config

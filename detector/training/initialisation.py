@@ -1,0 +1,62 @@
+"""What is loaded or fitted before training, not learned. Every process gets the same values."""
+
+import random
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from detector.modeling.backbones.encoders import Encoder
+from detector.modeling.backbones.resnet import ResNetFPN, load_imagenet
+from detector.modeling.common.model import OpenWorldModel
+from detector.modeling.ipow.model import IPOW
+from detector.modeling.quick.familiarity import appearance
+from detector.training.examples import Example
+from detector.training.mining import fit_judge
+
+PRIOR_BOXES, FAMILIAR_IMAGES = 20_000, 300
+
+
+def initialise(
+    model: OpenWorldModel,
+    examples: Sequence[Example],
+    encoder: Encoder,
+    device: torch.device,
+    new_classes: range,
+) -> None:
+    seed = model.config.seed
+    if new_classes.start == 0 and isinstance(model.backbone, ResNetFPN):
+        load_imagenet(model.backbone.fpn.bottom_up, model.config.backbone.weights)
+    if model.familiarity or model.probe:
+        fit_appearance(model, examples, encoder, new_classes)
+    if not isinstance(model, IPOW):
+        return
+    boxes = np.concatenate([example.boxes[example.labels >= 0] for example in examples])
+    model.prior.fit(torch.from_numpy(boxes[:: 1 + len(boxes) // PRIOR_BOXES]), seed)
+    if model.judge:
+        fit_judge(model.judge, examples, encoder, device, seed)
+
+
+def fit_appearance(
+    model: OpenWorldModel, examples: Sequence[Example], encoder: Encoder, new_classes: range
+) -> None:
+    for label in new_classes:
+        showing = list({e.mosaic or e.path: e for e in examples if label in e.labels}.values())
+        chosen = random.Random(model.config.seed).sample(
+            showing, min(FAMILIAR_IMAGES, len(showing))
+        )
+        samples = (example.sample(encoder) for example in chosen)
+        looks = [appearance(own.inputs, own.boxes[own.labels == label]) for own in samples]
+        if looks and model.familiarity:
+            # An object's views must be held out together, or the class would seem too uniform.
+            photos = [
+                str(example.photos[box] if example.mosaic else example.path)
+                for example in chosen
+                for box in np.flatnonzero(example.labels == label)
+            ]
+            images = torch.from_numpy(np.unique(photos, return_inverse=True)[1])
+            model.familiarity.fit(label, torch.cat(looks), images)
+        if looks and model.probe:
+            model.probe.means[label] = torch.cat(looks).mean(0)
+    if model.probe and (shared := model.explainer().shared):
+        model.probe.fit(shared.holders)

@@ -1,0 +1,1 @@
+"""What the commands do, across several of the other folders."""
