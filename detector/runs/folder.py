@@ -44,7 +44,7 @@ class Settings(Struct, frozen=True):
         return [
             hashes.get(key, f"{key} {old[key]}, not {new[key]}")
             for key in old
-            if old[key] != new[key] and not re.search("checkpoint_every|micro_batch", key)
+            if old[key] != new[key] and not re.search("checkpoint_every|micro_batch|workers", key)
         ]
 
 
