@@ -6,7 +6,6 @@ from datetime import timedelta
 from typing import TypeVar
 
 import torch
-from detectron2.utils import comm
 
 from owod_common.command import progress
 from owod_common.errors import UserError
@@ -25,9 +24,17 @@ def join(device: torch.device) -> None:
         torch.distributed.init_process_group(backend, timeout=timedelta(hours=6))
 
 
+def rank() -> int:
+    return torch.distributed.get_rank() if torch.distributed.is_initialized() else 0
+
+
+def count() -> int:
+    return torch.distributed.get_world_size() if torch.distributed.is_initialized() else 1
+
+
 def gathered(value: T) -> list[T]:
     """Every process's value, on every process."""
-    values = [value] * comm.get_world_size()
+    values = [value] * count()
     if len(values) > 1:
         torch.distributed.all_gather_object(values, value)
     return values
@@ -36,7 +43,7 @@ def gathered(value: T) -> list[T]:
 def on_first(action: Callable[[], R]) -> R:
     """Run on the first process, and hand its result or its error to all."""
     outcome: R | UserError | None = None
-    if comm.is_main_process():
+    if rank() == 0:
         try:
             outcome = action()
         except UserError as error:
@@ -49,7 +56,7 @@ def on_first(action: Callable[[], R]) -> R:
 
 def spread(function: Callable[[T], R], items: Sequence[T], label: str) -> list[R]:
     """Map over items, each on one process; every process gets all results, in order."""
-    rank, count = comm.get_rank(), comm.get_world_size()
-    own = items[rank::count]
+    step = count()
+    own = items[rank() :: step]
     shares = gathered(list(progress(threaded(function, own), label, total=len(own))))
-    return [shares[index % count][index // count] for index in range(len(items))]
+    return [shares[index % step][index // step] for index in range(len(items))]

@@ -16,7 +16,6 @@ from concepts.vocabulary import shipped
 from detector.data.benchmarks import open_benchmark
 from detector.data.dataset import Dataset
 from detector.evaluation.table import markdown
-from detector.inference.engine import mixed_precision
 from detector.inference.selection import select
 from detector.modeling.backbones.encoders import make_encoder
 from detector.modeling.common.batch import Batch
@@ -28,7 +27,7 @@ from detector.training.examples import Example
 from detector.training.loop import Trainer
 from owod_common.command import run
 from owod_common.errors import UserError
-from owod_common.hardware import fast_dtype, pick_device
+from owod_common.hardware import fast_dtype, mixed_precision, pick_device
 
 IMAGES = 2
 

@@ -26,7 +26,6 @@ from detector.evaluation.metrics import summarise
 from detector.evaluation.protocols import Protocol
 from detector.evaluation.table import markdown
 from detector.inference.api import Detector
-from detector.inference.engine import mixed_precision
 from detector.inference.selection import select
 from detector.modeling.backbones.resnet import load_imagenet
 from detector.modeling.common.batch import Batch, Sample
@@ -35,7 +34,7 @@ from detector.settings.config import load_config
 from detector.training.examples import Example
 from detector.training.loop import Trainer
 from owod_common.command import note, run
-from owod_common.hardware import fast_dtype, keep_freed_memory
+from owod_common.hardware import fast_dtype, keep_freed_memory, mixed_precision
 from perf.baselines import StockFasterRCNN, loop_evaluator
 
 CPU = torch.device("cpu")

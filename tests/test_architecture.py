@@ -10,6 +10,23 @@ READERS = ("concepts.benchmark", "concepts.vocabulary")
 CHAINING = ("pipeline.py", "task_chain.py", "teach.py", "discovery/naming.py")
 
 
+# A folder may import from the rows above its own, and from no other.
+LAYERS = {
+    "concepts": ["benchmark vocabulary", "llm", "construction", "review"],
+    "detector": [
+        "settings",
+        "data",
+        "modeling",
+        "runs",
+        "inference",
+        "training evaluation",
+        "report",
+        "discovery d2",
+        "workflows",
+    ],
+}
+
+
 def imports(path):
     for node in ast.walk(ast.parse(path.read_text())):
         if isinstance(node, ast.Import):
@@ -27,6 +44,34 @@ def offences(package, forbidden, allowed=(), exempt=()):
         and not name.startswith(allowed)
         and not str(path).endswith(exempt)
     ]
+
+
+@pytest.mark.parametrize("package", LAYERS)
+def test_imports_between_folders_run_one_way(package):
+    level = {name: row for row, names in enumerate(LAYERS[package]) for name in names.split()}
+    top = ROOT / package.replace(".", "/")
+    folders = [path.parent for path in top.glob("*/__init__.py")]
+    assert {folder.name for folder in folders} <= level.keys()
+    upward = [
+        (str(path.relative_to(ROOT)), name)
+        for folder in folders
+        for path in folder.rglob("*.py")
+        for name in imports(path)
+        if name.startswith(f"{package}.")
+        and (other := name.removeprefix(f"{package}.").split(".")[0]) != folder.name
+        and level.get(other, len(level)) >= level[folder.name]
+    ]
+    assert not upward
+
+
+@pytest.mark.parametrize("package", ["concepts", "detector"])
+def test_the_top_of_a_package_holds_commands_and_public_names(package):
+    others = {
+        path.stem
+        for path in (ROOT / package).glob("[!_]*.py")
+        if 'if __name__ == "__main__"' not in path.read_text()
+    }
+    assert others <= {"benchmark", "vocabulary"}
 
 
 def test_concepts_needs_no_detector():

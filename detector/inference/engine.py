@@ -13,11 +13,7 @@ from detector.modeling.methods import build_model
 from detector.runs.folder import WEIGHTS, Run
 from detector.runs.weights import load_tensors, restore
 from detector.settings.config import with_overrides
-from owod_common.hardware import fast_dtype, keep_freed_memory, pick_device
-
-
-def mixed_precision(device: torch.device) -> torch.autocast:
-    return torch.autocast(device.type, torch.bfloat16, enabled=fast_dtype(device) == torch.bfloat16)
+from owod_common.hardware import fast_dtype, keep_freed_memory, mixed_precision, pick_device
 
 
 class Engine:

@@ -9,12 +9,10 @@ from itertools import islice
 from pathlib import Path
 
 import torch
-from detectron2.utils import comm
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 from torch.utils.tensorboard import SummaryWriter
 
-from detector.inference.engine import mixed_precision
 from detector.modeling.backbones.encoders import PixelEncoder
 from detector.modeling.common.batch import Batch, Sample
 from detector.modeling.common.model import OpenWorldModel
@@ -22,9 +20,10 @@ from detector.runs.folder import CHECKPOINT
 from detector.runs.weights import load_tensors, restore, save_tensors
 from detector.settings.config import Schedule
 from detector.training.examples import Feed, Phase
+from owod_common import processes
 from owod_common.command import progress
 from owod_common.errors import UserError
-from owod_common.processes import on_first
+from owod_common.hardware import mixed_precision
 
 LOG_EVERY = 20
 CHECKPOINT_SECONDS = 600
@@ -66,7 +65,7 @@ def accumulate(
             with mixed_precision(device):
                 losses = model(Batch.of(part, device))
             # The processes' gradients are averaged, and their shares may differ in size.
-            weight = len(part) * comm.get_world_size() / schedule.batch
+            weight = len(part) * processes.count() / schedule.batch
             (sum(losses.values()) * weight).backward()
         for name, value in losses.items():
             totals[name] = totals.get(name, 0) + value.detach() * len(part) / len(samples)
@@ -77,7 +76,7 @@ class Trainer:
     def __init__(self, model: OpenWorldModel, folder: Path, device: torch.device) -> None:
         self.model, self.folder, self.device = model, folder, device
         self.schedule = model.config.train
-        if self.schedule.batch < comm.get_world_size():
+        if self.schedule.batch < processes.count():
             raise UserError("there are more processes than images in a batch; raise train.batch")
         model.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
         self.optimizer = make_optimizer(model, self.schedule)
@@ -85,7 +84,7 @@ class Trainer:
 
     def resume(self) -> bool:
         path = self.folder / CHECKPOINT
-        if not on_first(path.exists):
+        if not processes.on_first(path.exists):
             return False
         tensors = load_tensors(path)
         self.step = int(tensors.pop("step"))
@@ -120,9 +119,9 @@ class Trainer:
         return losses
 
     def train(self, feed: Feed, phases: Sequence[Phase]) -> None:
-        rank, processes = comm.get_rank(), comm.get_world_size()
+        rank, count = processes.rank(), processes.count()
         model: nn.Module = self.model
-        if processes > 1:
+        if count > 1:
             model = DistributedDataParallel(
                 model, broadcast_buffers=False, find_unused_parameters=True
             )
@@ -132,7 +131,7 @@ class Trainer:
         decodes = self.device.type == "cuda" and isinstance(feed.encoder, PixelEncoder)
         loader = torch.utils.data.DataLoader(
             feed,
-            batch_sampler=(batch[rank::processes] for batch in batches),  # type: ignore[arg-type]
+            batch_sampler=(batch[rank::count] for batch in batches),  # type: ignore[arg-type]
             collate_fn=list,
             num_workers=4 * decodes,
         )

@@ -8,7 +8,6 @@ import numpy as np
 import torch
 from torchvision.ops import nms
 
-from detector.inference.engine import mixed_precision
 from detector.modeling.backbones.encoders import Encoder
 from detector.modeling.backbones.neck import PATCH
 from detector.modeling.common import boxes as B
@@ -16,6 +15,7 @@ from detector.modeling.common.batch import Batch
 from detector.modeling.ipow.sampling import jittered
 from detector.modeling.quick.judge import Judge, Likeness, corrections_to
 from detector.training.examples import Example
+from owod_common.hardware import mixed_precision
 from owod_common.processes import spread
 
 FIT_IMAGES, FIT_EPOCHS, FIT_BATCH = 600, 4, 512

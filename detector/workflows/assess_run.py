@@ -3,7 +3,6 @@
 from pathlib import Path
 
 import msgspec
-from detectron2.utils import comm
 from torch.utils.tensorboard import SummaryWriter
 
 from detector.data.dataset import Dataset
@@ -15,13 +14,14 @@ from detector.inference.api import Detector
 from detector.inference.engine import Engine
 from detector.report.assessment import write_assessment
 from detector.runs.folder import METRICS, REPORT
+from owod_common import processes
 from owod_common.files import write_json
 
 
 def assess(engine: Engine, dataset: Dataset, protocol: Protocol, out: Path) -> Metrics:
     evaluation = evaluate_run(engine, dataset, protocol)
     scored, classes = evaluation.scored, engine.run.pinned.vocabulary.classes
-    if comm.is_main_process():
+    if processes.rank() == 0:
         write_detections(
             out / "detections.json", evaluation.table, [i.id for i in scored.images], classes
         )

@@ -4,7 +4,6 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from detector.inference.engine import mixed_precision
 from detector.inference.selection import Selected, for_display, select
 from detector.modeling.backbones.resnet import FoldedConv, ResNetFPN, load_imagenet, normalised
 from detector.modeling.common import boxes as B
@@ -17,6 +16,7 @@ from detector.modeling.quick.dense import assign
 from detector.modeling.quick.familiarity import Familiarity
 from detector.modeling.regions import cluster_boxes
 from detector.settings.config import load_config
+from owod_common.hardware import mixed_precision
 from perf.ablations import IPOW_ROWS, ORTHOGONAL_ROWS
 from tests.support import made_up
 
