@@ -1,7 +1,7 @@
 """Working on several images at once."""
 
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
@@ -33,3 +33,20 @@ def threaded(function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
             yield from (future.result() for future in running)
     finally:
         torch.set_num_threads(cores)
+
+
+def read_ahead(
+    read: Callable[[T], R], batches: Iterable[Sequence[T]], workers: int
+) -> Iterator[list[R]]:
+    """Each batch, read while those before it are in use. Decoding releases the interpreter, so
+    threads will do, and unlike a DataLoader's processes they need no shared memory."""
+    if not workers:
+        yield from (list(map(read, batch)) for batch in batches)
+        return
+    started: deque[Iterator[R]] = deque()
+    with ThreadPoolExecutor(workers) as pool:
+        for batch in batches:
+            started.append(pool.map(read, batch))
+            if len(started) > max(2, workers // len(batch)):
+                yield list(started.popleft())
+        yield from map(list, started)

@@ -1,11 +1,13 @@
 """Several processes, as torchrun starts them. With one process, all of this is a plain call."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from datetime import timedelta
 from typing import TypeVar
 
 import torch
+from torch.nn.parallel import DistributedDataParallel
 
 from owod_common.command import progress
 from owod_common.errors import UserError
@@ -13,15 +15,36 @@ from owod_common.parallel import threaded
 
 T = TypeVar("T")
 R = TypeVar("R")
+PATIENCE = timedelta(hours=6)  # the others wait while the first builds a vocabulary or a report
 
 
 def join(device: torch.device) -> None:
     if device.type == "cuda" and device.index is not None:
         torch.cuda.set_device(device)
     if int(os.environ.get("WORLD_SIZE", 1)) > 1 and not torch.distributed.is_initialized():
-        # The others wait while the first builds a vocabulary or writes a report.
-        backend = "cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo"
-        torch.distributed.init_process_group(backend, timeout=timedelta(hours=6))
+        torch.distributed.init_process_group("gloo", timeout=PATIENCE)
+
+
+@contextmanager
+def in_step(model: torch.nn.Module, device: torch.device) -> Iterator[torch.nn.Module]:
+    """The model, with its gradients averaged over the processes."""
+    if count() == 1:
+        yield model
+        return
+    group = torch.distributed.new_group(backend=_gradient_backend(device), timeout=PATIENCE)
+    yield DistributedDataParallel(
+        model, process_group=group, broadcast_buffers=False, find_unused_parameters=True
+    )
+    # Not after an error: that would wait for the others, who are waiting for this one.
+    torch.distributed.destroy_process_group(group)
+
+
+def _gradient_backend(device: torch.device) -> str:
+    """NCCL is the faster, but refuses two processes on one GPU."""
+    if device.type != "cuda":
+        return "gloo"
+    gpus = gathered(str(torch.cuda.get_device_properties(device).uuid))
+    return "nccl" if len(set(gpus)) == len(gpus) else "gloo"
 
 
 def rank() -> int:

@@ -2,7 +2,7 @@
 
 import math
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
@@ -14,6 +14,7 @@ from detector.data.images import Mosaic
 from detector.data.labelled import LabelledImage
 from detector.modeling.backbones.encoders import Encoder, PixelEncoder
 from detector.modeling.common.batch import CROWD, Sample
+from owod_common.parallel import read_ahead
 
 Draw = tuple[int, int]  # an example's index, and the seed of this showing of it
 
@@ -83,13 +84,13 @@ class Phase:
     steps: int
 
 
-class Feed(torch.utils.data.Dataset):
+class Feed:
     """One process's share of each step's batch. The seed alone decides what a step sees."""
 
     def __init__(self, examples: Sequence[Example], encoder: Encoder) -> None:
         self.examples, self.encoder = examples, encoder
 
-    def __getitem__(self, draw: Draw) -> Sample:
+    def sample(self, draw: Draw) -> Sample:
         return self.examples[draw[0]].sample(self.encoder, draw[1])
 
     def batches(self, phases: Sequence[Phase], size: int, seed: int) -> Iterator[list[Draw]]:
@@ -97,6 +98,10 @@ class Feed(torch.utils.data.Dataset):
             yield from islice(
                 endless_batches(self.examples, phase.indices, size, f"{seed} {number}"), phase.steps
             )
+
+    def read(self, batches: Iterable[Sequence[Draw]], workers: int) -> Iterator[list[Sample]]:
+        """Only pixels are read ahead: frozen features need no decoding."""
+        return read_ahead(self.sample, batches, workers * isinstance(self.encoder, PixelEncoder))
 
 
 def step_count(images: int, batch: int, epochs: float, at_least: int) -> int:

@@ -1,7 +1,6 @@
 """The optimisation loop. Step n depends only on the seed and the state after step n - 1, so a
 resumed run ends with the weights of an unbroken one."""
 
-import math
 import time
 from collections.abc import Sequence
 from contextlib import nullcontext
@@ -13,13 +12,13 @@ from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 from torch.utils.tensorboard import SummaryWriter
 
-from detector.modeling.backbones.encoders import PixelEncoder
 from detector.modeling.common.batch import Batch, Sample
 from detector.modeling.common.model import OpenWorldModel
 from detector.runs.folder import CHECKPOINT
 from detector.runs.weights import load_tensors, restore, save_tensors
 from detector.settings.config import Schedule
 from detector.training.examples import Feed, Phase
+from detector.training.rates import learning_rates
 from owod_common import processes
 from owod_common.command import progress
 from owod_common.errors import UserError
@@ -38,19 +37,6 @@ def make_optimizer(model: nn.Module, schedule: Schedule) -> torch.optim.Optimize
     if schedule.optimizer == "sgd":
         return torch.optim.SGD(groups, schedule.rate, momentum=0.9, foreach=True)
     return torch.optim.AdamW(groups, schedule.rate, fused=True)
-
-
-def learning_rate(schedule: Schedule, phases: Sequence[Phase], step: int) -> float:
-    for phase in phases:
-        if step < phase.steps:
-            break
-        step -= phase.steps
-    done = step / phase.steps
-    drops = sum(done >= drop for drop in schedule.drops)
-    decay = 0.1**drops if schedule.drops else (1 + math.cos(math.pi * done)) / 2
-    return (
-        schedule.rate * decay * min(1, (step + 1) / max(1, min(schedule.warmup, phase.steps / 3)))
-    )
 
 
 def accumulate(
@@ -75,7 +61,7 @@ def accumulate(
 class Trainer:
     def __init__(self, model: OpenWorldModel, folder: Path, device: torch.device) -> None:
         self.model, self.folder, self.device = model, folder, device
-        self.schedule = model.config.train
+        self.schedule, self.seed = model.config.train, model.config.seed
         if self.schedule.batch < processes.count():
             raise UserError("there are more processes than images in a batch; raise train.batch")
         model.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
@@ -120,27 +106,15 @@ class Trainer:
 
     def train(self, feed: Feed, phases: Sequence[Phase]) -> None:
         rank, count = processes.rank(), processes.count()
-        model: nn.Module = self.model
-        if count > 1:
-            model = DistributedDataParallel(
-                model, broadcast_buffers=False, find_unused_parameters=True
-            )
-        batches = islice(
-            feed.batches(phases, self.schedule.batch, self.model.config.seed), self.step, None
-        )
-        decodes = self.device.type == "cuda" and isinstance(feed.encoder, PixelEncoder)
-        loader = torch.utils.data.DataLoader(
-            feed,
-            batch_sampler=(batch[rank::count] for batch in batches),  # type: ignore[arg-type]
-            collate_fn=list,
-            num_workers=4 * decodes,
-        )
+        batches = islice(feed.batches(phases, self.schedule.batch, self.seed), self.step, None)
+        loader = feed.read((batch[rank::count] for batch in batches), self.schedule.workers)
+        rates = islice(learning_rates(self.schedule, [p.steps for p in phases]), self.step, None)
         total, saved = sum(phase.steps for phase in phases), time.monotonic()
         recent: list[dict[str, Tensor]] = []
         log = SummaryWriter(self.folder / "events", purge_step=self.step + 1) if rank == 0 else None
-        with log or nullcontext():
-            for samples in progress(loader, "training", total=total, initial=self.step):
-                rate = learning_rate(self.schedule, phases, self.step)
+        with log or nullcontext(), processes.in_step(self.model, self.device) as model:
+            steps = progress(zip(loader, rates), "training", total=total, initial=self.step)
+            for samples, rate in steps:
                 try:
                     recent.append(self.update(model, samples, rate))
                 except FloatingPointError:

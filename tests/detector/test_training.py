@@ -16,8 +16,7 @@ from detector.modeling.backbones.encoders import FrozenEncoder
 from detector.runs.folder import open_run
 from detector.runs.weights import load_tensors
 from detector.settings.config import load_config
-from detector.training.examples import Phase
-from detector.training.loop import learning_rate
+from detector.training.rates import learning_rates
 from detector.training.retention import plan
 from owod_common.errors import UserError
 from tests.support import SMALL, attempt, command, free_port, made_up
@@ -122,9 +121,8 @@ def test_divergence_names_the_term_and_keeps_the_checkpoint(train, tmp_path):
 
 def test_the_papers_schedule():
     schedule = load_config("ipow", "paper").train
-    rates = [
-        learning_rate(schedule, [Phase([], 12_000)], step) for step in (249, 7_900, 8_100, 11_100)
-    ]
+    every = list(learning_rates(schedule, [12_000]))
+    rates = [every[step] for step in (249, 7_900, 8_100, 11_100)]
     assert rates == pytest.approx([0.01, 0.02, 0.002, 0.0002])
 
 
