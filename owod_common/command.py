@@ -6,10 +6,8 @@ import functools
 import gc
 import inspect
 import json
-import logging
 import os
 import sys
-import warnings
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Annotated, Any
@@ -17,22 +15,24 @@ from typing import Annotated, Any
 import typer
 
 from owod_common.errors import UserError
+from owod_common.harmless import silence_harmless
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 DETECTRON2_HELP = (
     "this command needs Detectron2, which is not on PyPI. Use ./run in a checkout, or "
     "'conda install -c conda-forge detectron2', or build it from facebookresearch/detectron2"
 )
+_announced: set[str] | None = None  # None outside a command
 
 
 def run(main: Callable[..., None]) -> None:
-    """Run `main` as a command. OWOD_DEBUG=1 keeps library warnings and tracebacks."""
+    """Run `main` as a command. OWOD_DEBUG=1 keeps tracebacks, and harmless warnings too."""
+    global _announced
+    _announced = set()
     gc.set_threshold(200_000)  # by default, a third of PyTorch's import goes to finding no garbage
     debug = bool(os.environ.get("OWOD_DEBUG"))
     if not debug:
-        warnings.simplefilter("ignore")
-        logging.disable(logging.WARNING)
-        os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+        silence_harmless()
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
     app.command()(_with_flag_groups(main))
@@ -79,6 +79,15 @@ def finish(result: dict[str, Any], text: str, *, as_json: bool) -> None:
 def note(message: str) -> None:
     if _speaks():
         print(message, file=sys.stderr, flush=True)
+
+
+def announce(message: str) -> None:
+    """A note that a command gives once, and that a program which calls the library never sees."""
+    if _announced is not None and message not in _announced and _speaks():
+        from tqdm import tqdm
+
+        _announced.add(message)
+        tqdm.write(message, sys.stderr)  # a model may load while a progress bar is showing
 
 
 def _speaks() -> bool:

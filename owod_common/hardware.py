@@ -3,20 +3,46 @@
 import ctypes
 import os
 import platform
+import re
 
 import torch
 
+from owod_common.command import announce
 from owod_common.errors import UserError
 
 
 def pick_device(name: str = "auto") -> torch.device:
-    if name == "auto":
-        name = f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if torch.cuda.is_available() else "cpu"
-    if name.split(":")[0] not in ("cpu", "cuda"):
-        raise UserError(f"unknown device {name!r}: use auto, cpu or cuda")
-    if name != "cpu" and not torch.cuda.is_available():
-        raise UserError("CUDA was asked for, but PyTorch finds no GPU; use --device cpu")
-    return torch.device(name)
+    """Under torchrun, `cuda` gives each process its own GPU, and `cuda:N` gives them all one."""
+    if not re.fullmatch(r"auto|(cpu|cuda)(:[0-9]+)?", name):
+        raise UserError(f"unknown device {name!r}: use auto, cpu, cuda or cuda:N")
+    if name.startswith("cpu") or (name == "auto" and not torch.cuda.is_available()):
+        announce("device: cpu" + f" ({_why_no_gpu()})" * (name == "auto"))
+        return torch.device("cpu")
+    if not torch.cuda.is_available():
+        raise UserError(f"CUDA was asked for, but {_why_no_gpu()}; use --device cpu")
+    device = torch.device("cuda", _gpu_index(name.partition(":")[2]))
+    announce(f"device: {device} ({torch.cuda.get_device_name(device)})")
+    return device
+
+
+def _why_no_gpu() -> str:
+    return "PyTorch finds no GPU" if torch.version.cuda else "this PyTorch is built without CUDA"
+
+
+def _gpu_index(asked: str) -> int:
+    gpus = torch.cuda.device_count()
+    if asked:
+        if int(asked) >= gpus:
+            raise UserError(f"there is no cuda:{asked}: the last GPU here is cuda:{gpus - 1}")
+        return int(asked)
+    index = int(os.environ.get("LOCAL_RANK", 0))
+    ranks = int(os.environ.get("LOCAL_WORLD_SIZE", index + 1))
+    if ranks > gpus:
+        raise UserError(
+            f"{ranks} processes need a GPU each, and this machine has {gpus}: "
+            f"use --nproc-per-node {gpus}, or --device cuda:0 to share one"
+        )
+    return index
 
 
 def keep_freed_memory() -> None:

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
-from owod_common.errors import UserError
+from owod_common.errors import UserError, listing
 from owod_common.files import cache_root, digest, write_file
 
 MODEL_FILES = ("*.json", "*.safetensors", "*.txt", "*.jinja", "*.model")
@@ -51,6 +52,30 @@ def model_folder(
     if files == MODEL_FILES and any(folder.glob("*.safetensors")):
         write_file(_receipt(folder), "")
     return folder
+
+
+def load_whole(auto_class: Any, folder: Path, **options: Any) -> Any:
+    """A transformers model with all its weights. The library would make up those that it lacks."""
+    import safetensors
+    import transformers
+
+    transformers.logging.disable_progress_bar()
+    try:
+        model, report = auto_class.from_pretrained(
+            folder,
+            use_safetensors=True,
+            ignore_mismatched_sizes=True,  # so that they are reported, and not raised
+            output_loading_info=True,
+            **options,
+        )
+    except safetensors.SafetensorError as error:
+        raise UserError(f"the weights in {folder} are truncated or damaged ({error})") from None
+    if wrong := sorted([*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])]):
+        raise UserError(
+            f"the weights in {folder} do not match its config.json: "
+            f"they have no fitting {listing(wrong, 3)}"
+        )
+    return model
 
 
 def _receipt(snapshot: Path) -> Path:

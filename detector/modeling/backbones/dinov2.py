@@ -11,6 +11,7 @@ from torch.nn import functional as F
 
 from detector.modeling.backbones.resnet import normalised
 from detector.modeling.common.layers import cast_for_inference
+from owod_common.hub import load_whole
 
 _loading = threading.Lock()  # transformers patches global state while it loads
 _last = threading.local()  # the queries and keys of the layer that ran last
@@ -34,11 +35,10 @@ transformers.AttentionInterface.register("owod", _attention)
 class Dinov2(nn.Module):
     def __init__(self, folder: Path, device: torch.device, dtype: torch.dtype) -> None:
         super().__init__()
-        transformers.logging.disable_progress_bar()
         # Loading in bf16 would change the default dtype of every thread meanwhile.
         with _loading:
-            self.model = transformers.AutoModel.from_pretrained(
-                folder, dtype=torch.float32, attn_implementation="owod", use_safetensors=True
+            self.model = load_whole(
+                transformers.AutoModel, folder, dtype=torch.float32, attn_implementation="owod"
             )
         self.to(device, dtype).requires_grad_(False).eval()
         cast_for_inference(self, dtype)
