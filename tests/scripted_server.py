@@ -47,6 +47,7 @@ class Handler(BaseHTTPRequestHandler):
         question = request["messages"][0]["content"].split("Answer for:\n")[1].split("\n\nReply")[0]
         with server.lock:
             server.requests.append(request | {"kind": kind, "question": question})
+            server.headers.append({name.lower(): value for name, value in self.headers.items()})
             server.busy += 1
             server.most_busy = max(server.most_busy, server.busy)
             fault = server.faults.pop(0) if server.faults else None
@@ -74,6 +75,7 @@ class ScriptedServer(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.flags = ["--backend", "openai", "--base-url", self.url]
         self.lock, self.requests = threading.Lock(), []
+        self.headers = []
         self.faults = []  # for the next requests: (status, body), or seconds to stall
         self.alter = lambda kind, reply: reply
         self.delay = self.busy = self.most_busy = 0

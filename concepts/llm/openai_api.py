@@ -1,7 +1,6 @@
 """The `openai` backend: OpenAI, or any server that speaks its chat API."""
 
 import json
-import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from functools import cached_property
@@ -9,33 +8,29 @@ from itertools import islice
 from typing import Any
 
 from concepts.llm.backend import Values
+from concepts.llm.openai_client import Server
 from concepts.llm.prompts import Answer, Prompt
 from owod_common.errors import UserError
 
-DEFAULT_MODEL = "gpt-4o-mini"
+DEFAULT_MODEL = "gpt-5.4-mini"
 ATTEMPTS = 3  # for a reply that is no valid answer; the SDK retries 429, 5xx and time-outs
-TRANSPORT_RETRIES = 4
+SHORTEST_SECRET = 8  # a shorter key is a placeholder, and may be an ordinary word
 
 
 class OpenAIBackend:
     reads_logits = False
 
     def __init__(
-        self,
-        model: str,
-        base_url: str | None,
-        *,
-        concurrency: int,
-        timeout: float,
-        decoding: dict[str, Any],
+        self, model: str, server: Server, *, concurrency: int, decoding: dict[str, Any]
     ) -> None:
-        self._base_url = base_url or os.environ.get("OPENAI_BASE_URL")
-        self._concurrency, self._timeout = concurrency, timeout
+        self._server, self._concurrency = server, concurrency
+        # Ollama reads only max_tokens, which reasoning models refuse.
+        self._limit_field = "max_completion_tokens" if server.is_openai else "max_tokens"
         # Reasoning models reject these, so only what the user set is sent.
         self._decoding = {name: value for name, value in decoding.items() if value is not None}
         self.identity: dict[str, Any] = {"backend": "openai", "model": model, **self._decoding}
         # Two servers may give one name to different models.
-        self.settings: dict[str, Any] = {"server": (self._base_url or "").rstrip("/")}
+        self.settings: dict[str, Any] = {"server": server.url.rstrip("/")}
 
     def answer(self, prompt: Prompt, questions: Sequence[Values]) -> Iterator[dict[int, Answer]]:
         """After a failure nothing new is sent, and the answers in flight are still kept."""
@@ -60,17 +55,7 @@ class OpenAIBackend:
 
     @cached_property
     def _client(self) -> Any:
-        import openai
-
-        key = os.environ.get("OPENAI_API_KEY", "").strip()
-        if not key and not self._base_url:
-            raise UserError("set OPENAI_API_KEY, or give --base-url for a server of your own")
-        return openai.OpenAI(
-            api_key=key or "no-key-needed",
-            base_url=self._base_url,
-            timeout=self._timeout,
-            max_retries=TRANSPORT_RETRIES,
-        )
+        return self._server.client()
 
     def _ask(self, client: Any, prompt: Prompt, values: Values) -> Answer:
         import openai
@@ -83,27 +68,47 @@ class OpenAIBackend:
         schema = {"name": prompt.name, "strict": True, "schema": prompt.schema}
         for _ in range(ATTEMPTS):
             try:
-                response = client.chat.completions.with_raw_response.create(
+                response = self._send(
+                    client,
                     model=self.identity["model"],
                     messages=[{"role": "user", "content": content}],
                     response_format={"type": "json_schema", "json_schema": schema},
-                    **self._decoding,
                 )
             except openai.APIStatusError as error:
                 problem = f"status {error.status_code}, {error.response.text}"
+                if error.status_code in (401, 403) and not self._server.is_openai:
+                    problem = f"--api-key-env names the variable with this server's key; {problem}"
                 break
             except openai.OpenAIError as error:
                 problem = str(error)
                 break
-            outcome = read_reply(prompt, response.text.replace(client.api_key, "[key]"))
+            outcome = read_reply(prompt, _redacted(response.text, client.api_key))
             if isinstance(outcome, dict):
                 return outcome
             problem = outcome
         raise UserError(
             f"no answer to the {prompt.name} question {question[:80]!r}: "
-            f"{problem.replace(client.api_key, '[key]')[:300]}. "
+            f"{_redacted(problem, client.api_key)[:300]}. "
             "The answers so far are cached; run the command again to carry on"
         )
+
+    def _send(self, client: Any, **request: Any) -> Any:
+        """Another server may front a reasoning model; its refusal settles the limit's name."""
+        import openai
+
+        field = self._limit_field
+        decoding = {field if k == "max_tokens" else k: v for k, v in self._decoding.items()}
+        try:
+            return client.chat.completions.with_raw_response.create(**request, **decoding)
+        except openai.BadRequestError as error:
+            if "max_tokens" not in decoding or "max_completion_tokens" not in error.response.text:
+                raise
+        self._limit_field = "max_completion_tokens"
+        return self._send(client, **request)
+
+
+def _redacted(text: str, key: str) -> str:
+    return text.replace(key, "[key]") if len(key) >= SHORTEST_SECRET else text
 
 
 def read_reply(prompt: Prompt, body: str) -> Answer | str:
