@@ -18,6 +18,9 @@ def main(
     out: Annotated[Path, Option(help="Where versions are stored.")] = Path("vocab"),
     edits: Annotated[Path | None, Option(help="A YAML file of corrections.")] = None,
     parent: Annotated[str | None, Option(help="The version to extend [default: latest].")] = None,
+    base: Annotated[
+        str | None, Option(help="The version that --edits changes [default: latest, or shipped].")
+    ] = None,
     shared: Annotated[int, Option(min=1, help="K, the budget of shared concepts.")] = 100,
     dry_run: Annotated[bool, Option("--dry-run", help="Estimate the cost only.")] = False,
     as_json: JsonFlag = False,
@@ -37,11 +40,14 @@ def main(
         raise UserError("give --classes or --benchmark, not both")
     chosen = load_class_list(classes) if classes else load_benchmark(benchmark or "m-owodb")
     corrections = load_edits(edits, chosen.known(len(chosen.tasks))) if edits else None
-    base = load_vocabulary(parent).vocabulary if parent else None
+    if base and (parent or not edits):
+        raise UserError("--base goes with --edits, and keeps its own parent")
+    extended = load_vocabulary(parent).vocabulary if parent else None
+    edited = load_vocabulary(base) if base else None
     oracle = llm.oracle(CountingOracle if dry_run else None)
     builder = Builder(oracle, chosen, out, shared)
     if isinstance(oracle, CountingOracle):
-        builder.rehearse(task, corrections, base)
+        builder.rehearse(task, corrections, extended, edited)
         asked, read, written = oracle.calls, oracle.input_tokens, oracle.output_tokens
         finish(
             {"path": None, "version": None, "llm_calls": 0, "questions": asked}
@@ -50,7 +56,7 @@ def main(
             as_json=as_json,
         )
         return
-    pinned = builder.build(task, corrections, base)
+    pinned = builder.build(task, corrections, extended, edited)
     built = pinned.vocabulary
     finish(
         {"path": pinned.path, "version": built.version, "llm_calls": oracle.calls},

@@ -23,6 +23,7 @@ SHIPPED = Path(__file__).parent.parent / "vocab"
 SCHEMA = Path(__file__).parent / "vocabulary.schema.json"
 TEXT_FILE, EMBEDDINGS_FILE = "vocab.json", "embeddings.safetensors"
 LATEST, AS_SHIPPED = "latest.txt", "shipped.txt"
+EARLIER = "shipped-earlier.txt"  # the versions that earlier releases shipped, newest first
 
 
 class Concept(Struct, frozen=True):
@@ -143,9 +144,29 @@ def latest(root: Path, benchmark: Benchmark, task: int) -> Pinned | None:
     return _named(LATEST, root, benchmark, task) or _named(AS_SHIPPED, root, benchmark, task)
 
 
-def shipped(benchmark: Benchmark, task: int) -> Pinned | None:
-    """The version that comes with the package, whatever has been built beside it since."""
-    return _named(AS_SHIPPED, SHIPPED, benchmark, task)
+def shipped(benchmark: Benchmark, task: int, parent: str | None = None) -> Pinned | None:
+    """The version that comes with the package, whatever has been built beside it since.
+
+    With `parent`, the one that extends that version, which may be an earlier release's.
+    """
+    found = _named(AS_SHIPPED, SHIPPED, benchmark, task)
+    if not found or parent in (None, found.vocabulary.parent):
+        return found
+    earlier = task_folder(SHIPPED, benchmark, task) / EARLIER
+    for version in read_text(earlier, 1).split() if earlier.exists() else ():
+        child = load_vocabulary(earlier.parent / version)
+        if (child.vocabulary.parent, child.vocabulary.classes) == (parent, benchmark.known(task)):
+            return child
+    return None
+
+
+def next_version(root: Path, benchmark: Benchmark, task: int, parent: str | None) -> Pinned | None:
+    """The version for a run that starts from one pinned to `parent`: the latest under `root` if
+    it extends `parent`, else a shipped one that does."""
+    found = latest(root, benchmark, task)
+    return (
+        found if found and found.vocabulary.parent == parent else shipped(benchmark, task, parent)
+    )
 
 
 def _named(pointer: str, root: Path, benchmark: Benchmark, task: int) -> Pinned | None:

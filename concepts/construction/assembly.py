@@ -1,16 +1,15 @@
-"""One task's vocabulary, from its parent's: propose, invert, select, edit."""
+"""One task's vocabulary, from its parent's: propose, invert, select."""
 
 from collections.abc import Sequence
 from typing import Any
 
-import msgspec
 import numpy as np
 
 from concepts.benchmark import Benchmark
 from concepts.construction import discriminative, phrases, shared
 from concepts.construction.candidates import Candidates
-from concepts.construction.draft import CERTAIN, Draft
-from concepts.construction.edits import Edits, apply_edits, recorded_edits
+from concepts.construction.draft import Draft
+from concepts.construction.edits import edit_log, edit_provenance, summary
 from concepts.construction.embeddings import ENCODER
 from concepts.construction.inversion import invert
 from concepts.construction.subjects import Subject, describe
@@ -40,30 +39,16 @@ def construct(
     parent: Vocabulary | None,
     *,
     limit: int = 100,
-    edits: Edits | None = None,
 ) -> Vocabulary:
     classes, first_new = benchmark.known(task), len(parent.classes) if parent else 0
     subjects = describe(oracle, classes, benchmark.glosses, benchmark.domain)
-    record = recorded_edits(parent.provenance if parent else {})
+    record = summary(edit_log(parent))
     draft = Draft.extending(parent, classes)
     candidates = Candidates(subjects, [*record.drop, *record.rename, *draft.columns])
 
     _propose(oracle, subjects, draft, candidates, first_new)
     discriminative.separate_pairs(draft, candidates.said_of)
     shared.select_shared(draft, candidates.said_of, shared.budget(limit, len(classes)))
-    if edits:
-        # Edits follow the selection, so that each one changes little besides what it names.
-        _add_columns(oracle, subjects, draft, edits)
-        apply_edits(draft, edits, record)
-        for text in set(draft.discriminative) - draft.inherited:
-            if not (draft.columns[text] > 0).any():
-                del draft.discriminative[text]
-        kept, least = len(parent.shared) if parent else 0, min(2, len(classes))
-        draft.shared[kept:] = [
-            t for t in draft.shared[kept:] if (draft.columns[t] > 0).sum() >= least
-        ]
-        discriminative.separate_pairs(draft, candidates.said_of, sparing=True)
-        shared.select_shared(draft, candidates.said_of, 0)
     defined = discriminative.complete(draft, [subject.name for subject in subjects])
 
     provenance = settings(oracle, benchmark, task, limit)
@@ -71,7 +56,8 @@ def construct(
         *(parent.provenance["by_definition"] if parent else ()),
         *defined,
     ]
-    provenance["edits"] = msgspec.json.decode(msgspec.json.encode(record))
+    provenance["inherited"] = [len(parent.discriminative), len(parent.shared)] if parent else [0, 0]
+    provenance |= edit_provenance(edit_log(parent))
     return Vocabulary(
         parent.version if parent else None,
         (*parent.lineage, parent.version) if parent else (),
@@ -114,15 +100,5 @@ def _propose(
     answers = zip(pairs, ask_pairs("discriminative", pairs))
     heard = [text for (a, _), answer in answers for text in candidates.hear(a, answer)[:1]]
     draft.columns.update(dict.fromkeys(candidates.take(heard, MOST_CANDIDATES), unasked))
-    table = invert(oracle, subjects, list(draft.columns), draft.table())
-    draft.columns = dict(zip(draft.columns, table.T))
-
-
-def _add_columns(oracle: Oracle, subjects: Sequence[Subject], draft: Draft, edits: Edits) -> None:
-    """Invert the added concepts, except those whose classes the edits list in full."""
-    texts = [text for text in dict.fromkeys(edits.add) if text not in draft.columns]
-    for text in texts:
-        listed = text in edits.cells and edits.cells[text].only is not None
-        draft.columns[text] = np.full(len(subjects), -CERTAIN if listed else np.nan)
     table = invert(oracle, subjects, list(draft.columns), draft.table())
     draft.columns = dict(zip(draft.columns, table.T))

@@ -35,32 +35,23 @@ def pairs_to_ask(table: np.ndarray, first_new: int) -> list[tuple[int, int]]:
     return list(dict.fromkeys(pairs))
 
 
-def separate_pairs(
-    draft: Draft, said_of: Sequence[Sequence[str]], *, sparing: bool = False
-) -> None:
-    """Give each ordered pair its clearest attribute, keeping the choices that still hold.
-
-    `sparing` brings in a new attribute only for a pair that nothing else separates.
-    """
+def separate_pairs(draft: Draft, said_of: Sequence[Sequence[str]] = ()) -> None:
+    """Give each ordered pair its clearest attribute, keeping the choices that still hold."""
     for text, pairs in draft.discriminative.items():
         has = draft.columns[text] > 0
         pairs[:] = [(a, b) for a, b in pairs if has[a] and not has[b]]
     done = {pair for pairs in draft.discriminative.values() for pair in pairs}
     texts, table = list(draft.columns), draft.table()
     in_use = np.array([text in draft.discriminative for text in texts], dtype=bool)
-    has = table > 0
-    reviewed = in_use | np.isin(texts, draft.shared)
     for a in range(len(table) if texts else 0):
-        said = np.isin(texts, said_of[a])
+        said = np.isin(texts, said_of[a] if said_of else [])
         for b, margin in enumerate(margins(table, a)):
-            if sparing and (has[a] != has[b])[reviewed].any():
-                margin = np.where(reviewed, margin, -CERTAIN)
             if (a, b) in done or margin.max() <= 0:
                 continue
             bonus = (SAID_BONUS * said + REUSE_BONUS * in_use) * np.minimum(margin, 1)
             merit = np.minimum(margin, ENOUGH_MARGIN) + bonus + 0.01 * margin
             best = int(np.where(margin > 0, merit, -np.inf).argmax())
-            in_use[best] = reviewed[best] = True
+            in_use[best] = True
             draft.discriminative.setdefault(texts[best], []).append((a, b))
 
 

@@ -24,9 +24,10 @@ class Draft:
         if parent is None:
             return draft
         for concept in (*parent.discriminative, *parent.shared):
-            share = np.clip(np.array(concept.confidence) / 100, 0.004, 0.996)
+            share = np.clip(np.array(concept.confidence) / 100, 1e-9, 1 - 1e-9)
+            odds = np.clip(np.log(share / (1 - share)), -CERTAIN, CERTAIN)
             unasked = np.full(len(classes) - len(share), np.nan)
-            draft.columns[concept.text] = np.append(np.log(share / (1 - share)), unasked)
+            draft.columns[concept.text] = np.append(odds, unasked)
         index = {name: i for i, name in enumerate(classes)}
         for concept in parent.discriminative:
             draft.discriminative[concept.text] = [(index[a], index[b]) for a, b in concept.pairs]
@@ -37,6 +38,27 @@ class Draft:
     def table(self) -> np.ndarray:
         """(classes, attributes), in the order of `columns`."""
         return np.array(list(self.columns.values())).reshape(-1, len(self.classes)).T
+
+    def holders(self, text: str) -> list[str]:
+        return [name for name, odds in zip(self.classes, self.columns[text]) if odds > 0]
+
+    def include(self, text: str) -> None:
+        """List a concept as shared, or as discriminative if one class alone has it."""
+        holders = np.flatnonzero(self.columns[text] > 0).tolist()
+        if len(holders) > 1:
+            self.shared.append(text)
+        elif holders:
+            others = [(holders[0], b) for b in range(len(self.classes)) if b != holders[0]]
+            self.discriminative.setdefault(text, others)
+
+    def reconsider(self, text: str) -> None:
+        """After its cells change, take a concept off the lists that it no longer fits."""
+        count = len(self.holders(text))
+        if text in self.shared and count < min(2, len(self.classes)):
+            self.shared.remove(text)
+            self.include(text)
+        if not count:
+            self.discriminative.pop(text, None)
 
     def concepts(self) -> tuple[tuple[Discriminative, ...], tuple[Concept, ...]]:
         names = self.classes
@@ -52,5 +74,4 @@ class Draft:
         column = self.columns[text]
         percent = np.rint(100 / (1 + np.exp(-column)))
         percent = np.where(column > 0, np.maximum(percent, 51), np.minimum(percent, 49))
-        holders = tuple(name for name, odds in zip(self.classes, column) if odds > 0)
-        return text, holders, tuple(int(value) for value in percent)
+        return text, tuple(self.holders(text)), tuple(int(value) for value in percent)

@@ -1,14 +1,13 @@
-"""A reviewer's corrections: rename, drop or add a concept, or set cells of the table."""
+"""Corrections to a vocabulary, as a file states them and as its provenance records them."""
 
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import msgspec
-import numpy as np
 from msgspec import Struct
 
-from concepts.construction.draft import CERTAIN, Draft
+from concepts.vocabulary import Vocabulary
 from owod_common.errors import UserError, suggestion
 from owod_common.yaml_files import read_yaml
 
@@ -20,14 +19,30 @@ class Cells(Struct, forbid_unknown_fields=True, omit_defaults=True):
     lacks: list[str] = []
     only: list[str] | None = None  # these have it, and every other known class lacks it
 
+    def stated(self, classes: Sequence[str]) -> dict[str, bool]:
+        """Whether each class has the concept, for the classes that this says anything of."""
+        holders = {*self.has, *(self.only or ())}
+        named = holders | set(self.lacks if self.only is None else classes)
+        return {name: name in holders for name in classes if name in named}
+
 
 class Edits(Struct, forbid_unknown_fields=True, omit_defaults=True):
     source: str = ""  # who made the edits
+    automatic: bool = False  # a program's edits, which give way to a reviewer's
     skip_unmatched: bool = False  # for one file that serves several tasks or benchmarks
     rename: dict[str, str] = {}
     drop: list[str] = []
     add: list[str] = []
     cells: dict[str, Cells] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self.rename or self.drop or self.add or self.cells)
+
+
+class Logged(Edits):
+    """What one set of edits changed."""
+
+    task: int = 1
 
 
 def load_edits(path: Path, classes: Sequence[str]) -> Edits:
@@ -44,80 +59,47 @@ def load_edits(path: Path, classes: Sequence[str]) -> Edits:
     return edits
 
 
-def recorded_edits(provenance: dict[str, Any]) -> Edits:
-    return msgspec.convert(provenance.get("edits", {}), Edits)
+def edit_log(vocabulary: Vocabulary | None) -> list[Logged]:
+    """Every edit in a vocabulary's history, oldest first. A version with no log has their sum."""
+    if not vocabulary:
+        return []
+    summed = {**vocabulary.provenance.get("edits", {}), "task": vocabulary.task}
+    log = msgspec.convert(vocabulary.provenance.get("edit_log", [summed]), list[Logged])
+    return [entry for entry in log if entry]
 
 
-def apply_edits(draft: Draft, edits: Edits, record: Edits) -> None:
-    """Change the draft, and add to `record` each edit that changed something."""
-
-    def matches(text: str) -> bool:
-        already = text in record.drop or text in record.rename
-        if text not in draft.columns and not already and not edits.skip_unmatched:
-            raise UserError(f"the edits name {text!r}, no concept{suggestion(text, draft.columns)}")
-        return text in draft.columns
-
-    before = msgspec.to_builtins(record)
-    for text in filter(matches, edits.drop):
-        _drop(draft, text)
-        record.drop.append(text)
-    for old in filter(matches, edits.rename):
-        _rename(draft, old, edits.rename[old])
-        record.rename[old] = edits.rename[old]
-    for text, cells in edits.cells.items():
-        if matches(text := record.rename.get(text, text)):
-            _correct(draft, text, cells, record)
-    for text in edits.add:
-        if _add(draft, text, required=not edits.skip_unmatched) and text not in record.add:
-            record.add.append(text)
-    if edits.source not in record.source and msgspec.to_builtins(record) != before:
-        record.source = "; ".join(filter(None, [record.source, edits.source]))
+def settled_cells(vocabulary: Vocabulary) -> dict[str, set[str]]:
+    """For each concept that a reviewer named, added or corrected, the classes they ruled on."""
+    settled: dict[str, set[str]] = {}
+    for entry in edit_log(vocabulary):
+        for text in entry.drop:
+            settled.pop(text, None)
+        for old, new in entry.rename.items():
+            if old in settled or not entry.automatic:
+                settled.setdefault(new, settled.pop(old, set()))
+        if not entry.automatic:
+            known = vocabulary.classes[: sum(vocabulary.task_sizes[: entry.task])]
+            for text in (*entry.add, *entry.cells):
+                settled.setdefault(text, set()).update(entry.cells.get(text, Cells()).stated(known))
+    return settled
 
 
-def _drop(draft: Draft, text: str) -> None:
-    if text in draft.inherited:
-        raise UserError(
-            f"{text!r} comes from an earlier task, whose concepts keep their places: "
-            "rename or correct it, or drop it when building that task"
-        )
-    del draft.columns[text]
-    draft.discriminative.pop(text, None)
-    draft.shared = [other for other in draft.shared if other != text]
+def summary(log: Sequence[Logged]) -> Edits:
+    total = Edits("; ".join(dict.fromkeys(entry.source for entry in log if entry.source)))
+    for entry in log:
+        total.drop = [text for text in (*total.drop, *entry.drop) if text not in entry.add]
+        total.add = list(dict.fromkeys([*total.add, *entry.add]))
+        total.rename |= entry.rename
+        total.cells = {entry.rename.get(text, text): c for text, c in total.cells.items()}
+        for text, cells in entry.cells.items():
+            before, has = total.cells.get(text, Cells()), [*cells.has, *(cells.only or ())]
+            total.cells[text] = Cells(
+                [name for name in before.has if name not in (*has, *cells.lacks)] + has,
+                [name for name in before.lacks if name not in (*has, *cells.lacks)] + cells.lacks,
+            )
+    return total
 
 
-def _rename(draft: Draft, old: str, new: str) -> None:
-    if new != old and (new in draft.shared or new in draft.discriminative):
-        _drop(draft, old)  # merges into the concept that is there
-        return
-    column = draft.columns.pop(old)
-    draft.columns[new] = column
-    draft.discriminative = {new if t == old else t: p for t, p in draft.discriminative.items()}
-    draft.shared = [new if text == old else text for text in draft.shared]
-    draft.inherited = {new if text == old else text for text in draft.inherited}
-
-
-def _correct(draft: Draft, text: str, cells: Cells, record: Edits) -> None:
-    column = draft.columns[text]
-    for index, name in enumerate(draft.classes):
-        has = name in cells.has or name in (cells.only or ())
-        if not has and name not in cells.lacks and cells.only is None:
-            continue
-        if has != (column[index] > 0):
-            noted = record.cells.setdefault(text, Cells())
-            noted.has = [other for other in noted.has if other != name] + [name] * has
-            noted.lacks = [other for other in noted.lacks if other != name] + [name] * (not has)
-            column[index] = CERTAIN if has else -CERTAIN
-
-
-def _add(draft: Draft, text: str, *, required: bool) -> bool:
-    if text in draft.shared:
-        return True
-    holders = np.flatnonzero(draft.columns.get(text, np.zeros(0)) > 0).tolist()
-    if len(holders) > 1:
-        draft.shared.append(text)
-    elif holders:
-        others = [(holders[0], b) for b in range(len(draft.classes)) if b != holders[0]]
-        draft.discriminative.setdefault(text, others)
-    elif required:
-        raise UserError(f"the LLM gives {text!r} to no class; say which have it under 'cells'")
-    return bool(holders)
+def edit_provenance(log: Sequence[Logged]) -> dict[str, Any]:
+    recorded = {"edits": summary(log), "edit_log": log}
+    return dict(msgspec.json.decode(msgspec.json.encode(recorded)))

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from concepts.llm.cache import AnswerCache, Entry
-from concepts.vocabulary import Embeddings, Vocabulary
+from concepts.vocabulary import Embeddings, Pinned, Vocabulary
 from owod_common.files import digest
 
 ENCODER = {"library": "open_clip", "model": "ViT-B-32-quickgelu", "pretrained": "openai"}
@@ -19,11 +19,29 @@ CENTRE_TEXTS = (
 )  # fmt: skip
 
 
-def embed_vocabulary(vocabulary: Vocabulary, cache: AnswerCache) -> Embeddings:
-    groups = [[c.text for c in group] for group in (vocabulary.discriminative, vocabulary.shared)]
-    vectors = _embed([*groups[0], *groups[1], *CENTRE_TEXTS], cache)
-    discriminative, shared, reference = np.split(vectors, np.cumsum([len(g) for g in groups]))
-    return Embeddings(discriminative, shared, reference.astype(np.float32).mean(0))
+def embed_vocabulary(
+    vocabulary: Vocabulary, cache: AnswerCache | None = None, like: Pinned | None = None
+) -> Embeddings:
+    """`like` lends its vectors and its centre, so that only new texts are embedded."""
+    vectors: dict[str, np.ndarray] = {}
+    if like:
+        rows = (*like.embeddings.discriminative, *like.embeddings.shared)
+        vectors = dict(zip(_texts(like.vocabulary), rows))
+    wanted = dict.fromkeys([*_texts(vocabulary), *(() if like else CENTRE_TEXTS)])
+    if new := [text for text in wanted if text not in vectors]:
+        vectors.update(zip(new, _embed(new, cache or AnswerCache())))
+    table = np.stack([vectors[text] for text in _texts(vocabulary)])
+    centre = (
+        like.embeddings.centre
+        if like
+        else np.stack([vectors[text] for text in CENTRE_TEXTS]).astype(np.float32).mean(0)
+    )
+    count = len(vocabulary.discriminative)
+    return Embeddings(table[:count], table[count:], centre)
+
+
+def _texts(vocabulary: Vocabulary) -> list[str]:
+    return [concept.text for concept in (*vocabulary.discriminative, *vocabulary.shared)]
 
 
 def _embed(texts: Sequence[str], cache: AnswerCache) -> np.ndarray:

@@ -18,6 +18,7 @@ CLASS_BIAS = 0.3  # share of a class's leaning towards Yes that is removed
 ATTRIBUTE_BIAS = 0.2  # the same for an attribute
 NEIGHBOUR_SHARE = 0.25  # weight of the answers of similar classes
 YES_BIAS = 0.45
+MOST_SETTLED = 5.5  # a certain cell sways its neighbours no more than a confident answer
 
 
 def invert(
@@ -34,7 +35,8 @@ def invert(
         return settled
     if not oracle.backend.reads_logits:
         return np.where(is_open, _ask_lists(oracle, subjects, attributes, is_open), settled)
-    raw = np.where(is_open, _ask_cells(oracle, subjects, attributes, is_open), settled + YES_BIAS)
+    known = np.clip(settled, -MOST_SETTLED, MOST_SETTLED) + YES_BIAS
+    raw = np.where(is_open, _ask_cells(oracle, subjects, attributes, is_open), known)
     return np.where(is_open, calibrate(raw).round(3), settled)
 
 

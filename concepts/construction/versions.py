@@ -3,24 +3,15 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-import msgspec
 from msgspec import structs
 
-from concepts.benchmark import Benchmark
+from concepts.benchmark import Benchmark, built_in_names
+from concepts.construction.amendment import inherited_texts, revise
 from concepts.construction.assembly import construct, settings
-from concepts.construction.edits import Edits
-from concepts.construction.embeddings import embed_vocabulary
+from concepts.construction.edits import Edits, edit_log
+from concepts.construction.storage import store
 from concepts.llm.oracle import Oracle
-from concepts.vocabulary import (
-    LATEST,
-    SCHEMA,
-    Pinned,
-    Vocabulary,
-    latest,
-    load_vocabulary,
-    save_vocabulary,
-    task_folder,
-)
+from concepts.vocabulary import LATEST, Pinned, Vocabulary, latest, shipped, task_folder
 from owod_common.errors import UserError
 from owod_common.files import write_file
 
@@ -33,42 +24,90 @@ class Builder:
     limit: int = 100
 
     def build(
-        self, task: int, edits: Edits | None = None, parent: Vocabulary | None = None
+        self,
+        task: int,
+        edits: Edits | None = None,
+        parent: Vocabulary | None = None,
+        base: Pinned | None = None,
     ) -> Pinned:
-        """Build and store a task's vocabulary, after any earlier ones that are missing."""
+        """Build and store a task's vocabulary, after any earlier ones that are missing.
+
+        Edits change `base`, by default the task's present version, and add to the edits it has.
+        """
         parent = self._parent(task, parent)
-        if task > 1 and not parent:
+        base = self._base(task, edits, parent, base)
+        if task > 1 and not parent and not base:
             parent = self.build(task - 1, _lenient(edits)).vocabulary
-        vocabulary = construct(
-            self.oracle, self.benchmark, task, parent, limit=self.limit, edits=edits
-        )
-        folder = task_folder(self.out, self.benchmark, task) / vocabulary.version
-        if folder.exists():
-            pinned = load_vocabulary(folder)
-        else:
-            _validate(vocabulary)
-            embeddings = embed_vocabulary(vocabulary, self.oracle.cache)
-            pinned = save_vocabulary(vocabulary, embeddings, folder)
-        write_file(folder.parent / LATEST, vocabulary.version + "\n")
+        folder = task_folder(self.out, self.benchmark, task)
+        pinned = store(self._make(task, edits, parent, base), folder, self.oracle.cache, base)
+        write_file(folder / LATEST, pinned.vocabulary.version + "\n")
         return pinned
 
     def ensure(self, task: int, edits: Edits | None, parent: Vocabulary | None) -> Pinned:
         """The task's latest version, which a person may have reviewed, or else a new one."""
-        found = None if edits else self._reusable(task)
+        found = self._reusable(task) if edits is None else None
         if found and found.vocabulary.parent == (parent.version if parent else None):
             return found
         return self.build(task, _lenient(edits), parent)
 
     def rehearse(
-        self, task: int, edits: Edits | None = None, parent: Vocabulary | None = None
+        self,
+        task: int,
+        edits: Edits | None = None,
+        parent: Vocabulary | None = None,
+        base: Pinned | None = None,
     ) -> Vocabulary:
         """Ask what `build` would ask, and store no version."""
         parent = self._parent(task, parent)
-        if task > 1 and not parent:
+        base = self._base(task, edits, parent, base)
+        if task > 1 and not parent and not base:
             parent = self.rehearse(task - 1, edits)
-        return construct(
-            self.oracle, self.benchmark, task, parent, limit=self.limit, edits=_lenient(edits)
-        )
+        return self._make(task, _lenient(edits), parent, base)
+
+    def _make(
+        self, task: int, edits: Edits | None, parent: Vocabulary | None, base: Pinned | None
+    ) -> Vocabulary:
+        if base:
+            return revise(base.vocabulary, edits or Edits(), inherited_texts(base), self.oracle)
+        vocabulary = construct(self.oracle, self.benchmark, task, parent, limit=self.limit)
+        if edits is None:
+            return vocabulary
+        inherited = {c.text for c in (*parent.discriminative, *parent.shared)} if parent else set()
+        # The present version has another parent or other settings; its edits are made again.
+        present = self._present(task)
+        earlier = [e for e in edit_log(present.vocabulary if present else None) if e.task == task]
+        for step in (*(_repeatable(entry, inherited) for entry in earlier), edits):
+            vocabulary = revise(vocabulary, step, inherited, self.oracle)
+            inherited = {step.rename.get(text, text) for text in inherited}
+        return vocabulary
+
+    def _base(
+        self, task: int, edits: Edits | None, parent: Vocabulary | None, chosen: Pinned | None
+    ) -> Pinned | None:
+        """The stored version that the edits change, unless the flags ask for a different one."""
+        if chosen and chosen.vocabulary.classes != self.benchmark.known(task):
+            raise UserError(f"{chosen.vocabulary.version} lacks the classes of task {task}")
+        if chosen or edits is None:
+            return chosen
+        found = self._present(task)
+        if not found or (parent and parent.version != found.vocabulary.parent):
+            return None
+        return found if self._serves(found) else None
+
+    def _present(self, task: int) -> Pinned | None:
+        found = latest(self.out, self.benchmark, task)
+        if found or self.benchmark.origin not in built_in_names():
+            return found
+        found = shipped(self.benchmark, task)
+        return found if found and self._serves(found) else None
+
+    def _serves(self, found: Pinned) -> bool:
+        """An upgrade may change the shipped prompts, which is no wish to build afresh."""
+        return self._differences(found) <= (set() if self.oracle.own_prompts else {"prompts"})
+
+    def _differences(self, found: Pinned) -> set[str]:
+        wanted = settings(self.oracle, self.benchmark, found.vocabulary.task, self.limit)
+        return {key for key in wanted if found.vocabulary.provenance.get(key) != wanted[key]}
 
     def _parent(self, task: int, chosen: Vocabulary | None) -> Vocabulary | None:
         """The chosen parent, or the latest one that was edited or has this build's settings."""
@@ -82,21 +121,17 @@ class Builder:
 
     def _reusable(self, task: int) -> Pinned | None:
         found = latest(self.out, self.benchmark, task)
-        if not found:
+        if not found or not self._differences(found):
+            return found
+        if not edit_log(found.vocabulary):
             return None
-        wanted = settings(self.oracle, self.benchmark, task, self.limit)
-        recorded = found.vocabulary.provenance
-        same = all(recorded.get(key) == value for key, value in wanted.items())
-        if (
-            not same
-            and recorded.get("edits")
-            and recorded["llm"]["model"] != wanted["llm"]["model"]
-        ):
+        model = found.vocabulary.provenance["llm"]["model"]
+        if model != self.oracle.backend.identity["model"]:
             raise UserError(
-                f"{found.path} has edits and was built with {recorded['llm']['model']}; extend it "
+                f"{found.path} has edits and was built with {model}; extend it "
                 "with --parent, or start afresh with another --out"
             )
-        return found if same or recorded.get("edits") else None
+        return found
 
 
 def _lenient(edits: Edits | None) -> Edits | None:
@@ -104,8 +139,6 @@ def _lenient(edits: Edits | None) -> Edits | None:
     return edits and structs.replace(edits, skip_unmatched=True)
 
 
-def _validate(vocabulary: Vocabulary) -> None:
-    import jsonschema
-
-    document = msgspec.json.decode(msgspec.json.encode(vocabulary.document()))
-    jsonschema.Draft202012Validator(msgspec.json.decode(SCHEMA.read_bytes())).validate(document)
+def _repeatable(entry: Edits, inherited: set[str]) -> Edits:
+    drop = [text for text in entry.drop if text not in inherited]
+    return structs.replace(entry, skip_unmatched=True, drop=drop)

@@ -23,6 +23,7 @@ class Oracle:
         inversion = ["inversion", "inversion_check"] if backend.reads_logits else ["inversion_list"]
         names = ("description", "facts", "shared", "discriminative", *inversion)
         self.prompts = {name: load_prompt(name, prompts) for name in names}
+        self.own_prompts = prompts is not None
         self.calls = 0  # questions that the cache did not answer
 
     @property

@@ -1,18 +1,22 @@
 import json
 import shutil
+from types import SimpleNamespace
 
 import jsonschema
 import pytest
 
-from concepts.benchmark import Benchmark, Task
-from concepts.construction.edits import load_edits
+from concepts.benchmark import Benchmark, Task, load_benchmark
+from concepts.construction.amendment import amend
+from concepts.construction.edits import Cells, Edits, load_edits
 from concepts.construction.versions import Builder
+from concepts.llm.cache import AnswerCache
 from concepts.llm.estimate import CountingOracle
 from concepts.llm.options import LlmOptions
+from concepts.llm.oracle import Oracle
 from concepts.llm.prompts import SHIPPED
 from concepts.review.changes import compare
 from concepts.review.views import of_classes, write_html
-from concepts.vocabulary import SCHEMA
+from concepts.vocabulary import SCHEMA, shipped
 from owod_common.errors import UserError
 from tests.support import command
 
@@ -130,6 +134,46 @@ def test_mistaken_edits_are_named(builder, edits, task, text, message):
     builder().build(1)
     with pytest.raises(UserError, match=message):
         builder().build(task, edits(text))
+
+
+def test_a_second_edit_keeps_the_first(builder, edits):
+    builder().build(1, edits("source: Ada\ndrop: [doors]\ncells: {legs: {has: [car]}}"))
+    second = edits("source: Bo\nrename: {eyes: two eyes}\ncells: {fur: {has: [bird]}}")
+    both = builder().build(1, second).vocabulary
+    has = holders(both)
+    assert "doors" not in has and "car" in has["legs"] and "bird" in has["fur"]
+    assert [entry["source"] for entry in both.provenance["edit_log"]] == ["Ada", "Bo"]
+    assert builder().build(1, second).vocabulary == both
+
+
+def test_edits_outlive_a_new_parent_and_new_settings(builder, edits):
+    builder().build(2, edits("cells: {legs: {has: [truck]}}"))
+    parent = builder().build(1, edits("cells: {legs: {has: [car]}}")).vocabulary
+    child = builder(temperature=0.5).build(2, edits("cells: {fur: {has: [truck]}}")).vocabulary
+    has = holders(child)
+    assert child.parent == parent.version
+    assert has["legs"] >= {"car", "truck"} and "truck" in has["fur"]
+
+
+def test_an_edit_to_a_shipped_version_changes_only_what_it_names(tmp_path):
+    benchmark = load_benchmark("voc-10-10")
+    before = shipped(benchmark, 2).vocabulary
+    unreachable = SimpleNamespace(identity=before.provenance["llm"], reads_logits=True)
+    building = Builder(Oracle(unreachable, AnswerCache(tmp_path / "cache")), benchmark, tmp_path)
+    after = building.build(2, Edits(cells={"wheels": Cells(has=["sofa"])})).vocabulary
+    expected = holders(before)
+    expected["wheels"].add("sofa")
+    assert holders(after) == expected and after.parent == before.parent
+    assert after.provenance["edits"]["drop"] == before.provenance["edits"]["drop"]
+
+
+def test_a_file_of_automatic_edits_is_an_amendment_that_children_keep(builder, edits, tmp_path):
+    automatic = edits("source: T\nautomatic: true\ndrop: [doors]\ncells: {legs: {lacks: [bird]}}")
+    amended = amend(builder().build(1), automatic, tmp_path / "amended").vocabulary
+    assert builder().build(1, automatic).vocabulary == amended
+    child = builder().build(2, parent=amended).vocabulary
+    assert "doors" not in holders(child) and holders(child)["legs"] == {"cat", "horse"}
+    assert child.provenance["edit_log"] == amended.provenance["edit_log"]
 
 
 def test_show_and_diff(builder, tmp_path):
