@@ -32,9 +32,11 @@ def main(
     from detector.data.dataset import Dataset
     from detector.data.survey import survey
     from detector.runs.folder import choose_config, default_vocabulary, open_run
+    from detector.runs.lineage import check_previous
 
     chosen = open_benchmark(benchmark, data_root, Path(f"{out.resolve()}.benchmark.yaml"))
     before = open_run(previous) if previous else None
+    check_previous(task, before)
     config = choose_config(training, overrides or (), before)
     pinned = load_vocabulary(vocab) if vocab else default_vocabulary(chosen, task)
     dataset = Dataset(chosen)

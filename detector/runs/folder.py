@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from concepts.benchmark import Benchmark, built_in_names
 from concepts.vocabulary import Pinned, latest, load_vocabulary, shipped
@@ -15,13 +15,13 @@ from detector.data.benchmarks import SAMPLE, open_benchmark
 from detector.settings.config import Config, flatten, load_config, with_overrides
 from detector.settings.flags import DEFAULT_METHOD, DEFAULT_RECIPE, Training
 from owod_common.errors import UserError
-from owod_common.files import read_json
+from owod_common.files import cache_root, digest, read_json, write_file, write_json
 
 FORMAT = 1
 STARTER = Path(__file__).parents[1] / "starter"
 SETTINGS, VOCAB, WEIGHTS = "run.json", "vocab", "model.safetensors"
 CHECKPOINT, METRICS = "checkpoint.safetensors", "metrics.json"
-REPORT = "report.html"
+REPORT, TRAINED_ON = "report.html", "trained-on.json"
 
 
 class Settings(Struct, frozen=True):
@@ -30,10 +30,11 @@ class Settings(Struct, frozen=True):
     vocabulary: str  # the pinned version
     previous: str | None  # the hash of the weights that the run started from
     backbone: str | None  # the hash of the frozen backbone, which is named in the config
-    data: str  # the hash of the training images' names and labels
+    data: str  # the hash of the training images and their labels
     config: Config
     benchmark: str  # a built-in name, a path from the run folder, or empty
     data_root: str = ""
+    backbone_path: str = ""  # from the run folder, to weights that were given by an absolute path
 
     def differences(self, other: "Settings") -> list[str]:
         """What would make `other` a different run. Where the data lies does not."""
@@ -41,10 +42,15 @@ class Settings(Struct, frozen=True):
         old, new = ({n: getattr(s, n) for n in names} | flatten(s.config) for s in (self, other))
         hashes = {"previous": "another --from run", "backbone": "other backbone weights"}
         hashes["data"] = "other training images or labels"
+        # The same weights may lie elsewhere: their hash tells, where there is one.
+        free = "checkpoint_every|micro_batch|workers" + "|backbone.weights" * bool(self.backbone)
+        for values in (old, new):
+            if os.path.isabs(values["backbone.weights"]):
+                values["backbone.weights"] = os.path.realpath(values["backbone.weights"])
         return [
             hashes.get(key, f"{key} {old[key]}, not {new[key]}")
             for key in old
-            if old[key] != new[key] and not re.search("checkpoint_every|micro_batch|workers", key)
+            if old[key] != new[key] and not re.search(free, key)
         ]
 
 
@@ -83,6 +89,35 @@ def locate(benchmark: Benchmark, run: Path) -> tuple[str, str]:
     return os.path.relpath(benchmark.origin, run.resolve()), ""
 
 
+def write_settings(run: Path, settings: Settings) -> None:
+    """A run is passed on, so it holds no absolute path. That of local weights stays in this
+    machine's cache, for the day when the run is moved."""
+    weights = Path(settings.config.backbone.weights)
+    if weights.is_absolute():
+        relative = os.path.relpath(weights.resolve(), run.resolve())
+        settings = structs.replace(_with_weights(settings, weights.name), backbone_path=relative)
+        write_file(_last_place(settings), os.fsencode(weights))
+    write_json(run / SETTINGS, settings)
+
+
+def _with_backbone_found(settings: Settings, run: Path) -> Settings:
+    if not settings.backbone_path:
+        return settings
+    place = (run / settings.backbone_path).resolve()
+    if not place.exists() and _last_place(settings).exists():
+        return _with_weights(settings, os.fsdecode(_last_place(settings).read_bytes()))
+    return _with_weights(settings, str(place))
+
+
+def _with_weights(settings: Settings, weights: str) -> Settings:
+    backbone = structs.replace(settings.config.backbone, weights=weights)
+    return structs.replace(settings, config=structs.replace(settings.config, backbone=backbone))
+
+
+def _last_place(settings: Settings) -> Path:
+    return cache_root() / "backbones" / digest([settings.backbone, settings.backbone_path])
+
+
 def choose_config(flags: Training, overrides: Sequence[str], previous: Run | None) -> Config:
     """A later task keeps the previous run's settings, save for those that are given."""
     before = previous.settings.config if previous else None
@@ -115,9 +150,10 @@ def open_run(path: Path, *, finished: bool = True) -> Run:
             f"{FORMAT}; upgrade owod-concepts"
         )
     try:
-        run = Run(path, msgspec.convert(document, Settings), load_vocabulary(path / VOCAB))
+        settings = _with_backbone_found(msgspec.convert(document, Settings), path)
     except msgspec.ValidationError as error:
         raise UserError(f"{path / SETTINGS}: {error}") from None
+    run = Run(path, settings, load_vocabulary(path / VOCAB))
     if run.pinned.vocabulary.version != run.settings.vocabulary:
         raise UserError(
             f"{path} is pinned to vocabulary {run.settings.vocabulary}, but holds "
