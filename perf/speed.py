@@ -26,9 +26,10 @@ from detector.evaluation.metrics import summarise
 from detector.evaluation.protocols import Protocol
 from detector.evaluation.table import markdown
 from detector.inference.api import Detector
-from detector.inference.selection import select
+from detector.inference.selection import Suppression, select
 from detector.modeling.backbones.resnet import load_imagenet
 from detector.modeling.common.batch import Batch, Sample
+from detector.modeling.common.layers import freeze
 from detector.modeling.methods import build_model
 from detector.settings.config import load_config
 from detector.training.examples import Example
@@ -68,13 +69,13 @@ def paper_jobs(
     frozen, learning = (build_model(config, load_vocabulary(vocab), 0) for _ in range(2))
     for model in (frozen, learning):
         load_imagenet(model.get_submodule("backbone.fpn.bottom_up"), WEIGHTS)
-    frozen.freeze(fast_dtype(CPU))
-    trainer = Trainer(learning, Path(), CPU)
+    freeze(frozen, fast_dtype(CPU))
+    trainer = Trainer(learning, config.train, 0, Path(), CPU)
 
     def detect() -> None:
         with torch.no_grad(), mixed_precision(CPU):
             found = frozen.detect(Batch.of([photo], CPU))
-        select(found, config)
+        select(found, Suppression(config.nms, config.unknown_nms, config.voting))
 
     return {
         f"{method} inference": detect,

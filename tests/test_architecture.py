@@ -24,6 +24,7 @@ LAYERS = {
         "discovery d2",
         "workflows",
     ],
+    "detector.modeling": ["common", "regions", "backbones concepts", "ipow orthogonal", "quick"],
 }
 
 

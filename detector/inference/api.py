@@ -15,6 +15,8 @@ from detector.data.images import read_frame, upright_rgb
 from detector.inference.engine import Engine
 from detector.inference.explanation import Explainer, Explanation
 from detector.inference.selection import UNKNOWN_LABEL, Selected, for_display
+from detector.modeling.common.model import product
+from detector.modeling.methods import concept_model
 from detector.runs.folder import STARTER, open_run
 from detector.settings.flags import Display
 from owod_common.errors import UserError, suggestion
@@ -39,7 +41,7 @@ class Detector:
         self.engine, self.display = engine, display or Display()
         self.vocabulary = engine.run.pinned.vocabulary
         self.classes = self.vocabulary.classes
-        self.explain = Explainer(self.vocabulary, engine.model.explainer())
+        self.explain = Explainer(self.vocabulary, concept_model(engine.model))
 
     @classmethod
     def load(
@@ -129,9 +131,9 @@ class Result:
                     values[0, column] = activations.get(concept.text, values[0, column])
         if evidence.discriminative is not None:
             evidence = replace(
-                evidence, logits=model.explainer().bottleneck(evidence.discriminative)
+                evidence, logits=concept_model(model).bottleneck(evidence.discriminative)
             )
-        known, unknown = model.scores(evidence)
+        known, unknown = map(product, model.factors(evidence, {}))
         score, label = float(known.max()), int(known.argmax())
         if score < detector.display.known_threshold:
             score, label = float(unknown), UNKNOWN_LABEL

@@ -5,10 +5,11 @@ from dataclasses import replace
 
 import torch
 
-from detector.inference.selection import Selected, select
+from detector.inference.selection import Selected, Suppression, select
 from detector.modeling.backbones.encoders import make_encoder
 from detector.modeling.common import boxes as B
 from detector.modeling.common.batch import Batch, Candidates, Sample
+from detector.modeling.common.layers import freeze
 from detector.modeling.methods import build_model
 from detector.runs.folder import WEIGHTS, Run
 from detector.runs.weights import load_tensors, restore
@@ -28,7 +29,7 @@ class Engine:
         run.check_backbone(self.encoder.weights_hash)
         self.model = build_model(self.config, run.pinned, self.encoder.token_width)
         restore(self.model, load_tensors(run.path / WEIGHTS), run.path / WEIGHTS)
-        self.model.to(self.device).freeze(fast_dtype(self.device))
+        freeze(self.model.to(self.device), fast_dtype(self.device))
 
     @torch.no_grad()
     def candidates(self, sample: Sample) -> Candidates:
@@ -39,7 +40,9 @@ class Engine:
         self, sample: Sample, size: tuple[int, int], known_cut: float = 0.05, cap: int | None = 100
     ) -> Selected:
         """The detections, in the pixels of an original of `size` (width, height)."""
-        found = select(self.candidates(sample), self.config, known_cut, cap)
+        config = self.config
+        rules = Suppression(config.nms, config.unknown_nms, config.voting)
+        found = select(self.candidates(sample), rules, known_cut, cap)
         own, original = (
             torch.tensor(s, dtype=torch.float32).to(self.device) for s in (sample.size, size)
         )

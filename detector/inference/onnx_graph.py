@@ -1,6 +1,7 @@
 """The `quick` detector as one ONNX graph, from pixels to scored boxes and concept activations."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -8,8 +9,8 @@ from torch import Tensor, nn
 
 from detector.modeling.backbones.dinov2 import Dinov2
 from detector.modeling.backbones.encoders import FrozenEncoder
-from detector.modeling.backbones.neck import PATCH
 from detector.modeling.common.batch import Batch
+from detector.modeling.common.patches import PATCH
 from detector.modeling.methods import build_model
 from detector.runs.folder import WEIGHTS, Run
 from detector.runs.weights import load_tensors, restore
@@ -46,7 +47,7 @@ class Graph(nn.Module):
         scored = {
             name: getattr(found, name) for name in ("boxes", "unknown_boxes", "known", "unknown")
         }
-        return scored | found.evidence.present() | {"features": features}
+        return scored | replace(found.evidence, z=None).present() | {"features": features}
 
 
 def export(run: Run, path: Path) -> None:

@@ -8,11 +8,17 @@ from torchvision.ops import batched_nms, nms
 
 from detector.modeling.common import boxes as B
 from detector.modeling.common.batch import Candidates, Evidence
-from detector.settings.config import Config
 
 UNKNOWN_LABEL = -1
-BEFORE_NMS = 3000
+BEFORE_NMS = 30  # candidates for each box of the cap
 VOTING_IOU = 0.6
+
+
+@dataclass(frozen=True)
+class Suppression:
+    known_iou: float = 0.5
+    unknown_iou: float = 0.5
+    voting: bool = False
 
 
 @dataclass(frozen=True)
@@ -27,29 +33,34 @@ class Selected:
 
 
 def select(
-    found: Candidates, config: Config, known_cut: float = 0.05, cap: int | None = 100
+    found: Candidates, rules: Suppression, known_cut: float = 0.05, cap: int | None = 100
 ) -> Selected:
     """The best known boxes and then the best unknown ones, as the benchmarks count them."""
+    most = cap and cap * BEFORE_NMS
     rows, labels = (found.known >= known_cut).nonzero(as_tuple=True)
     scores, order = found.known[rows, labels].sort(descending=True, stable=True)
-    rows, labels, scores = rows[order[:BEFORE_NMS]], labels[order[:BEFORE_NMS]], scores[:BEFORE_NMS]
+    rows, labels, scores = rows[order[:most]], labels[order[:most]], scores[:most]
     boxes = found.boxes[rows]
-    kept = batched_nms(boxes, scores, labels, config.nms)[:cap]
-    # The boxes that a winner suppressed still know something of where the object is.
-    votes = (B.iou(*B.cross(boxes[kept], boxes)) > VOTING_IOU) & (labels[kept, None] == labels)
-    weights = votes * scores.square()
-    voted = weights @ boxes / weights.sum(1, keepdim=True).clamp(min=1e-12)
+    kept = batched_nms(boxes, scores, labels, rules.known_iou)[:cap]
+    placed = _voted(boxes, labels, scores, kept) if rules.voting else boxes[kept]
 
-    others = found.unknown.argsort(descending=True, stable=True)[:BEFORE_NMS]
+    others = found.unknown.argsort(descending=True, stable=True)[:most]
     others = others[
-        nms(found.unknown_boxes[others], found.unknown[others], config.unknown_nms)[:cap]
+        nms(found.unknown_boxes[others], found.unknown[others], rules.unknown_iou)[:cap]
     ]
     return Selected(
-        torch.cat([voted, found.unknown_boxes[others]]),
+        torch.cat([placed, found.unknown_boxes[others]]),
         torch.cat([labels[kept], torch.full_like(others, UNKNOWN_LABEL)]),
         torch.cat([scores[kept], found.unknown[others]]),
         found.evidence[torch.cat([rows[kept], others])],
     )
+
+
+def _voted(boxes: Tensor, labels: Tensor, scores: Tensor, kept: Tensor) -> Tensor:
+    """The boxes that a winner suppressed still know something of where the object is."""
+    votes = (B.iou(*B.cross(boxes[kept], boxes)) > VOTING_IOU) & (labels[kept, None] == labels)
+    weights = votes * scores.square()
+    return weights @ boxes / weights.sum(1, keepdim=True).clamp(min=1e-12)
 
 
 def for_display(

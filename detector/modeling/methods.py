@@ -1,21 +1,87 @@
-"""Making a model, and growing one to a later task's vocabulary."""
+"""From a run's settings to its model, and from one task's model to the next."""
+
+from typing import TypeVar
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from concepts.vocabulary import Pinned
+from detector.modeling.backbones.neck import PatchNeck
+from detector.modeling.backbones.resnet import ResNetFPN
 from detector.modeling.common.model import OpenWorldModel
+from detector.modeling.concepts.model import ConceptModel
 from detector.modeling.ipow.model import IPOW
+from detector.modeling.ipow.rpn import AnchorProposals
+from detector.modeling.orthogonal.combined import Combined
 from detector.modeling.orthogonal.model import OrthogonalDet
+from detector.modeling.quick.familiarity import Familiarity
+from detector.modeling.quick.ipow import DenseIPOW, RegionIPOW
+from detector.modeling.quick.model import Quick
+from detector.modeling.quick.probe import ConceptProbe
 from detector.settings.config import Config
 from owod_common.errors import UserError
+
+M = TypeVar("M", bound=nn.Module)
 
 
 def build_model(config: Config, pinned: Pinned, token_width: int) -> OpenWorldModel:
     """Seeded, and without pretrained weights. `token_width` is the frozen backbone's, if any."""
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(config.seed)
-        return (IPOW if config.method == "ipow" else OrthogonalDet)(config, pinned, token_width)
+        if config.backbone.kind == "dinov2":
+            return _quick(config, pinned, token_width)
+        backbone = ResNetFPN()
+        if config.method != "ipow":
+            return _cascade(config, pinned, backbone)
+        proposals = AnchorProposals(backbone.channels)
+        return IPOW(backbone, proposals, pinned, config.rois, config.concepts)
+
+
+def _cascade(config: Config, pinned: Pinned, backbone: PatchNeck | ResNetFPN) -> OrthogonalDet:
+    if config.method == "combined":
+        return Combined(backbone, pinned, config.cascade, config.concepts)
+    return OrthogonalDet(backbone, pinned, config.cascade)
+
+
+def _quick(config: Config, pinned: Pinned, token_width: int) -> Quick:
+    neck, settings = PatchNeck(token_width, config.backbone.dropout), config.concepts
+    ipow = RegionIPOW if config.rois.regions else DenseIPOW
+    method = (
+        ipow(neck, pinned, config.rois, settings)
+        if config.method == "ipow"
+        else _cascade(config, pinned, neck)
+    )
+    classes, shared = len(pinned.vocabulary.classes), len(pinned.vocabulary.shared)
+    probed = settings.probe and concept_model(method).shared
+    return Quick(
+        method,
+        Familiarity(classes, token_width) if settings.familiarity else None,
+        ConceptProbe(classes, shared, token_width) if probed else None,
+    )
+
+
+def find(model: nn.Module, kind: type[M]) -> M | None:
+    """The last part of a kind: in a cascade, the one whose scores are shown."""
+    return next((part for part in reversed(list(model.modules())) if isinstance(part, kind)), None)
+
+
+def concept_model(model: nn.Module) -> ConceptModel:
+    found = find(model, ConceptModel)
+    assert found
+    return found
+
+
+def migrated(weights: dict[str, Tensor], model: nn.Module) -> dict[str, Tensor]:
+    """Stored weights under today's names. Format 1 has no `method.` in front of the quick recipe's,
+    and its background space has a running moment and no centre."""
+    own, current = model.state_dict(), {}
+    for name, value in weights.items():
+        name = f"method.{name}" if f"method.{name}" in own else name
+        if name.endswith("background.basis"):
+            current.setdefault(name.replace("basis", "centre"), value.new_zeros(len(value)))
+        if not name.endswith("background.moment"):
+            current[name] = value
+    return current
 
 
 @torch.no_grad()
@@ -23,7 +89,7 @@ def inherit(model: OpenWorldModel, weights: dict[str, Tensor]) -> None:
     """Take a previous task's weights. Classes, concepts and tasks are only ever appended, so each
     old tensor is the leading corner of the new one."""
     own = model.state_dict()
-    for name, old in weights.items():
+    for name, old in migrated(weights, model).items():
         new = own.get(name)
         if (
             new is None

@@ -7,8 +7,8 @@ from sklearn.feature_extraction.image import grid_to_graph
 from torch import Tensor
 from torch.nn import functional as F
 
-from detector.modeling.backbones.neck import PATCH, parts
 from detector.modeling.common.layers import in_fp32
+from detector.modeling.common.patches import PATCH, parts
 
 COMPONENTS = 32
 REGIONS = 200

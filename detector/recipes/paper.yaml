@@ -1,6 +1,7 @@
 # The papers' settings: an ImageNet ResNet-50 with FPN, trained end to end.
 all:
   backbone: {kind: resnet50, weights: timm/resnet50.tv_in1k}
+  voting: false
 ipow:
   train:
     optimizer: sgd

@@ -7,6 +7,7 @@ import safetensors
 import safetensors.torch
 from torch import Tensor, nn
 
+from detector.modeling.methods import migrated
 from owod_common.errors import UserError
 from owod_common.files import staged
 
@@ -32,6 +33,6 @@ def load_tensors(path: Path) -> dict[str, Tensor]:
 
 def restore(model: nn.Module, tensors: dict[str, Tensor], origin: Path) -> None:
     try:
-        model.load_state_dict(tensors)
+        model.load_state_dict(migrated(tensors, model))
     except RuntimeError as error:
         raise UserError(f"{origin} does not fit the run's settings: {str(error)[:300]}") from None

@@ -44,7 +44,7 @@ class Rois(_Section, frozen=True):
     channels: Size = 128
     size: Size = 7
     width: Size = 1024
-    passes: Size = 1  # at test time, how often the learned proposals go through the head
+    passes: Size = 1  # dinov2: at test time, how often the learned proposals go through the head
 
 
 class Concepts(_Section, frozen=True):
@@ -127,6 +127,7 @@ class Config(_Section, frozen=True):
     cascade: Cascade = Cascade()
     nms: Share = 0.5
     unknown_nms: Share = 0.5
+    voting: bool = True  # suppressed boxes vote on the winner's corners
 
 
 def load_config(method: str, recipe: str, seed: int = 0, overrides: Sequence[str] = ()) -> Config:

@@ -9,8 +9,11 @@ import torch
 from detector.modeling.backbones.encoders import Encoder
 from detector.modeling.backbones.resnet import ResNetFPN, load_imagenet
 from detector.modeling.common.model import OpenWorldModel
-from detector.modeling.ipow.model import IPOW
+from detector.modeling.ipow.box_prior import BoxPrior
+from detector.modeling.methods import concept_model, find
 from detector.modeling.quick.familiarity import appearance
+from detector.modeling.quick.judge import Judge
+from detector.modeling.quick.model import Quick
 from detector.training.examples import Example
 from detector.training.mining import fit_judge
 
@@ -23,28 +26,25 @@ def initialise(
     encoder: Encoder,
     device: torch.device,
     new_classes: range,
+    seed: int,
 ) -> None:
-    seed = model.config.seed
-    if new_classes.start == 0 and isinstance(model.backbone, ResNetFPN):
-        load_imagenet(model.backbone.fpn.bottom_up, model.config.backbone.weights)
-    if model.familiarity or model.probe:
-        fit_appearance(model, examples, encoder, new_classes)
-    if not isinstance(model, IPOW):
-        return
-    boxes = np.concatenate([example.boxes[example.labels >= 0] for example in examples])
-    model.prior.fit(torch.from_numpy(boxes[:: 1 + len(boxes) // PRIOR_BOXES]), seed)
-    if model.judge:
-        fit_judge(model.judge, examples, encoder, device, seed)
+    if new_classes.start == 0 and (resnet := find(model, ResNetFPN)):
+        load_imagenet(resnet.fpn.bottom_up, encoder.settings.weights)
+    if isinstance(model, Quick):
+        fit_appearance(model, examples, encoder, new_classes, seed)
+    if prior := find(model, BoxPrior):
+        boxes = np.concatenate([example.boxes[example.labels >= 0] for example in examples])
+        prior.fit(torch.from_numpy(boxes[:: 1 + len(boxes) // PRIOR_BOXES]), seed)
+    if judge := find(model, Judge):
+        fit_judge(judge, examples, encoder, device, seed)
 
 
 def fit_appearance(
-    model: OpenWorldModel, examples: Sequence[Example], encoder: Encoder, new_classes: range
+    model: Quick, examples: Sequence[Example], encoder: Encoder, new_classes: range, seed: int
 ) -> None:
     for label in new_classes:
         showing = list({e.mosaic or e.path: e for e in examples if label in e.labels}.values())
-        chosen = random.Random(model.config.seed).sample(
-            showing, min(FAMILIAR_IMAGES, len(showing))
-        )
+        chosen = random.Random(seed).sample(showing, min(FAMILIAR_IMAGES, len(showing)))
         samples = (example.sample(encoder) for example in chosen)
         looks = [appearance(own.inputs, own.boxes[own.labels == label]) for own in samples]
         if looks and model.familiarity:
@@ -58,5 +58,5 @@ def fit_appearance(
             model.familiarity.fit(label, torch.cat(looks), images)
         if looks and model.probe:
             model.probe.means[label] = torch.cat(looks).mean(0)
-    if model.probe and (shared := model.explainer().shared):
+    if model.probe and (shared := concept_model(model).shared):
         model.probe.fit(shared.holders)

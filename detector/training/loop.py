@@ -59,9 +59,16 @@ def accumulate(
 
 
 class Trainer:
-    def __init__(self, model: OpenWorldModel, folder: Path, device: torch.device) -> None:
+    def __init__(
+        self,
+        model: OpenWorldModel,
+        schedule: Schedule,
+        seed: int,
+        folder: Path,
+        device: torch.device,
+    ) -> None:
         self.model, self.folder, self.device = model, folder, device
-        self.schedule, self.seed = model.config.train, model.config.seed
+        self.schedule, self.seed = schedule, seed
         if self.schedule.batch < processes.count():
             raise UserError("there are more processes than images in a batch; raise train.batch")
         model.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]

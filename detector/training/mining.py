@@ -9,10 +9,10 @@ import torch
 from torchvision.ops import nms
 
 from detector.modeling.backbones.encoders import Encoder
-from detector.modeling.backbones.neck import PATCH
 from detector.modeling.common import boxes as B
 from detector.modeling.common.batch import Batch
-from detector.modeling.ipow.sampling import jittered
+from detector.modeling.common.patches import PATCH
+from detector.modeling.quick.dense import jittered
 from detector.modeling.quick.judge import Judge, Likeness, corrections_to
 from detector.training.examples import Example
 from owod_common.hardware import mixed_precision

@@ -8,8 +8,8 @@ from concepts.vocabulary import Pinned
 from detector.data.dataset import Dataset
 from detector.inference.engine import Engine
 from detector.modeling.backbones.encoders import FrozenEncoder, make_encoder
-from detector.modeling.ipow.model import IPOW
-from detector.modeling.methods import build_model, inherit
+from detector.modeling.methods import build_model, find, inherit
+from detector.modeling.quick.judge import Judge
 from detector.runs import folder as runs
 from detector.runs.claim import claimed
 from detector.runs.folder import Run, open_run
@@ -17,6 +17,7 @@ from detector.runs.lineage import check_lineage
 from detector.runs.weights import load_tensors, save_tensors
 from detector.settings.config import Config
 from detector.training import initialisation, mining, retention
+from detector.training.background import fit_background
 from detector.training.examples import Feed
 from detector.training.loop import Trainer
 from detector.training.mosaics import with_mosaics
@@ -62,17 +63,22 @@ def train_task(
         views = widened(examples, phases)[0]
         if isinstance(encoder, FrozenEncoder):
             processes.spread(lambda view: view.sample(encoder).size, views, "features")
-        trainer = Trainer(model, out, device)
+        trainer = Trainer(model, config.train, config.seed, out, device)
         if not trainer.resume():
             old = len(previous.pinned.vocabulary.classes) if previous else 0
             initialisation.initialise(
-                model, views, encoder, device, range(old, len(pinned.vocabulary.classes))
+                model,
+                views,
+                encoder,
+                device,
+                range(old, len(pinned.vocabulary.classes)),
+                config.seed,
             )
-        if isinstance(model, IPOW) and model.judge:
-            examples = mining.mine(model.judge, examples, encoder, device)
+        if judge := find(model, Judge):
+            examples = mining.mine(judge, examples, encoder, device)
         views, phases = widened(examples, phases)  # now with the mined objects
         trainer.train(Feed(views, encoder), phases)
-        model.finish_training()
+        fit_background(model, examples, encoder, device)
         processes.on_first(lambda: save_tensors(out / runs.WEIGHTS, model.state_dict()))
         (out / runs.CHECKPOINT).unlink(missing_ok=True)
     return open_run(out)

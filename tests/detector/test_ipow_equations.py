@@ -8,12 +8,14 @@ import torch
 from torch import tensor
 from torch.testing import assert_close
 
-from detector.modeling.common.batch import Batch, Sample
+from detector.modeling.common.batch import Batch, Evidence, Sample
+from detector.modeling.common.model import product
 from detector.modeling.concepts import decomposition, residual
 from detector.modeling.concepts import model as concepts
 from detector.modeling.ipow.box_prior import BoxPrior
+from detector.modeling.methods import build_model
 from detector.modeling.quick.probe import ConceptProbe
-from detector.settings.config import Concepts
+from detector.settings.config import Concepts, load_config
 from tests.support import made_up
 
 
@@ -25,20 +27,20 @@ def model():
     )
 
 
-def test_eq_4_to_9_the_components_are_orthogonal_and_sum_to_z(model):
-    z = torch.randn(20, 48)
-    u, v, rest = model.decomposition.components(z)
-    assert_close(u + v + rest, z)
-    for a, b in ((u, v), (u, rest), (v, rest)):
-        assert_close(a @ b.T, torch.zeros(20, 20), atol=1e-4, rtol=0)
-    assert min(part.norm(dim=1).min() for part in (u, v, rest)) > 1
+def test_eq_4_to_9_u_and_v_are_projections_on_orthogonal_subspaces(model):
+    q_u, q_v = model.decomposition.bases.chunk(2, 1)
+    assert_close(q_u.T @ q_v, torch.zeros(16, 16), atol=1e-6, rtol=0)
+    neither = torch.linalg.svd(model.decomposition.bases).U[:, 32:]
+    u, v, rest = torch.randn(3, 20, 16)
+    z = u @ q_u.T + v @ q_v.T + rest @ neither.T
+    assert_close(model.decomposition(z), (u, v), atol=1e-5, rtol=0)
 
 
 def test_class_scores_depend_on_discriminative_activations_alone(model):
-    z = torch.randn(20, 48)
-    u, _, _ = model.decomposition.components(z)
-    _, v, rest = model.decomposition.components(torch.randn(20, 48))
-    first, second = model.evidence(z), model.evidence(3 * u + v + rest)
+    q_u = model.decomposition.bases[:, :16]
+    z, other = torch.randn(2, 20, 48)
+    u, rest = z @ q_u @ q_u.T, other - other @ q_u @ q_u.T
+    first, second = model.evidence(z), model.evidence(3 * u + rest)
     assert_close(first.logits, second.logits, atol=1e-4, rtol=0)
     assert_close(first.logits, model.bottleneck(first.discriminative))
     assert not torch.allclose(first.shared, second.shared, atol=0.1)
@@ -98,30 +100,39 @@ def test_eq_20_alignment():
     assert loss == pytest.approx(0.36 + 0.64 + (5 - 2))
 
 
+def test_eq_19_shapes_the_feature_too(model):
+    z = torch.randn(1, 5, 48, requires_grad=True)
+    losses = model.losses(z, torch.zeros(1, 5, dtype=torch.int64), torch.zeros(1, 5))
+    losses["reconstruction"].backward()
+    assert z.grad.abs().max() > 0
+
+
 def test_eq_21_and_22_background():
     space = decomposition.BackgroundSpace(3, rank=1)
-    space.observe(
-        tensor([[[2.0, 0, 0], [-3, 0, 0], [0, 1, 0], [0, 0, 50]]]), tensor([[1.0, 1, 1, 0]])
+    # They lie far along the third axis, but vary along the first.
+    space.fit(tensor([[3.0, 0, 12], [-3, 0, 12], [0, 1, 12], [0, -1, 12]]))
+    found = decomposition.background_score(
+        tensor([[3.0, 4, 12], [7, 0, 12]]), space.centre, space.basis
     )
-    space.fit()
-    assert_close(
-        decomposition.background_score(tensor([[3.0, 4, 0], [7, 0, 0]]), space.basis),
-        tensor([0.8, 0]),
-    )
+    assert_close(found, tensor([4 / 13, 0]))
 
 
 def test_eq_23_rectification():
-    found = concepts.rectify(
-        tensor([[0.5, 0.3]]), tensor([[0.9, 0.4, 0.0]]), tensor([[1.0, 1, 0], [0, 0, 0]]), 0.8
-    )
-    assert_close(found, tensor([[0.5 * 0.36**0.4, 0.3]]))
+    found = concepts.rectification(tensor([[0.9, 0.4, 0.0]]), tensor([[1.0, 1, 0], [0, 0, 0]]), 0.8)
+    assert_close(found, tensor([[0.36**0.4, 1]]))
 
 
-def test_eq_24_unknown_score():
-    found = concepts.unknown_score(
-        [tensor([0.9, 0.1]), tensor([0.2, 0.5])], tensor([[0.3, 0.6], [0.0, 0.2]])
+def test_eq_23_and_24_are_the_models_scores():
+    pinned = made_up(["car", "cat"], parts={"wheels": ("car",), "fur": ("cat",)})
+    model = build_model(load_config("ipow", "paper", 0, ["concepts.eta=0.5"]), pinned, 0)
+    evidence = Evidence(
+        tensor([[0.2, 0.5, 0.3]] * 2).log(),
+        shared=tensor([[0.64, 0.25], [0.04, 0.09]]),
+        background=tensor([0.1, 0.5]),
     )
-    assert_close(found, tensor([0.9 * 0.4, 0.5 * 0.8]))
+    known, unknown = map(product, model.factors(evidence, {}))
+    assert_close(known, tensor([[0.5 * 0.8, 0.3 * 0.5], [0.5 * 0.2, 0.3 * 0.3]]))
+    assert_close(unknown, tensor([0.64 * 0.6, 0.5 * 0.9]))
 
 
 def test_eq_25_the_prior_draws_like_its_boxes():

@@ -4,14 +4,15 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from detector.inference.selection import Selected, for_display, select
+from detector.inference.selection import Selected, Suppression, for_display, select
 from detector.modeling.backbones.resnet import FoldedConv, ResNetFPN, load_imagenet, normalised
 from detector.modeling.common import boxes as B
-from detector.modeling.common.batch import CROWD, Batch, Evidence, Sample
+from detector.modeling.common.batch import CROWD, Batch, Candidates, Evidence, Sample
 from detector.modeling.common.pooling import Pyramid, average_pool
+from detector.modeling.ipow.model import IPOW
 from detector.modeling.ipow.rpn import AnchorProposals
 from detector.modeling.ipow.sampling import sample_rois
-from detector.modeling.methods import build_model, inherit
+from detector.modeling.methods import build_model, find, inherit
 from detector.modeling.quick.dense import assign
 from detector.modeling.quick.familiarity import Familiarity
 from detector.modeling.regions import cluster_boxes
@@ -56,7 +57,7 @@ def exercise(config, samples):
     with torch.no_grad(), mixed_precision(CPU):
         found = model.eval().detect(Batch.of(samples[:1], CPU))
     assert found.boxes.dtype == found.known.dtype == torch.float32
-    assert len(select(found, config).scores) > 0 and found.unknown.isfinite().all()
+    assert len(select(found, Suppression()).scores) > 0 and found.unknown.isfinite().all()
     return model
 
 
@@ -206,3 +207,51 @@ def test_a_small_object_and_the_large_one_behind_it_both_own_patches():
     assert points[weight[0, 0] > 0].tolist() == [[63, 63]] and owner[0, 0, 44] == 1
     assert not weight[0, 1].any()
     assert (weight[0, 2] > 0).sum() == 6 * 6 and owner[0, 2, 44] == 0
+
+
+def candidates(boxes, scores):
+    return Candidates(boxes, boxes, scores[:, None], scores, Evidence(torch.zeros(len(boxes), 2)))
+
+
+@pytest.mark.parametrize("method", ["ipow", "orthogonal"])
+def test_suppressed_boxes_vote_under_quick_alone(method):
+    found = candidates(torch.tensor([[0.0, 0, 10, 10], [0, 0, 10, 12]]), torch.tensor([0.5, 0.5]))
+    bottoms = [
+        select(found, Suppression(voting=load_config(method, recipe).voting)).boxes[0, 3]
+        for recipe in ("paper", "quick")
+    ]
+    assert bottoms == [10, 11]
+
+
+def test_without_a_cap_every_distinct_box_is_kept():
+    corners = torch.cartesian_prod(torch.arange(60.0), torch.arange(60.0))
+    found = candidates(torch.cat([corners, corners + 1], 1), torch.full((3600,), 0.5))
+    assert len(select(found, Suppression(), cap=None).scores) == 2 * 3600
+    assert len(select(found, Suppression()).scores) == 2 * 100
+
+
+def test_the_papers_regressor_learns_from_foreground_alone():
+    model = build_model(load_config("ipow", "paper"), FIRST, 0)
+    near_miss = torch.tensor([[[10.0, 10, 37, 60]]])  # an IoU of 0.45
+    model.all_proposals = lambda *_: (near_miss, {})
+    model.regressor.weight.data.zero_()  # so the labelled box, a RoI too, has no error
+    assert model(Batch.of([sample("paper")], CPU))["box"] == 0
+    near_miss[..., 2] = 43  # 0.55
+    assert model(Batch.of([sample("paper")], CPU))["box"] > 1
+
+
+def test_the_papers_ipow_holds_nothing_of_the_quick_recipe():
+    model = build_model(load_config("ipow", "paper"), FIRST, 0)
+    assert type(model) is IPOW and not find(model, Familiarity)
+    assert not [part for part in model.modules() if ".quick." in type(part).__module__]
+
+
+@pytest.mark.parametrize("method", ["ipow", "orthogonal", "combined"])
+def test_given_boxes_are_described_in_their_order(method):
+    model = build_model(load_config(method, "quick", 0, SMALL_CASCADE), FIRST, 16).eval()
+    batch = Batch.of([sample("quick")], CPU)
+    boxes = torch.tensor([[10.0, 10, 70, 60], [50, 0, 100, 30]])
+    one, other = model.describe(batch, boxes), model.describe(batch, boxes.flip(0))
+    assert_close(one.z, other.z.flip(0), atol=1e-4, rtol=0)
+    assert not torch.allclose(one.z[0], one.z[1], atol=1e-2)
+    assert one.present().keys() == model.propose(batch).evidence.present().keys()

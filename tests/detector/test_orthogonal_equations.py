@@ -8,9 +8,13 @@ import torch
 from torch import tensor
 from torch.testing import assert_close
 
-from detector.modeling.common.batch import Batch, Sample
+from detector.modeling.common.batch import Batch, Evidence, Sample
+from detector.modeling.common.model import product
+from detector.modeling.methods import build_model
 from detector.modeling.orthogonal import dynamic_matching, polar
 from detector.modeling.orthogonal.model import fixed_grid
+from detector.settings.config import load_config
+from tests.support import made_up
 
 
 def batch_of(boxes):
@@ -23,8 +27,18 @@ def batch_of(boxes):
     return Batch.of([sample], torch.device("cpu"))
 
 
-def test_eq_1_the_focal_loss_of_the_joint_probability():
-    right, wrong = dynamic_matching.focal_terms(tensor(0.5) * tensor(0.4))
+def test_eq_1_a_score_is_objectness_times_class_probability():
+    config = load_config("orthogonal", "paper", 0, ["cascade.stages=1"])
+    model = build_model(config, made_up(["car", "cat", "bird"]), 0)
+    logits = tensor([[0.2, 0.4, 0.3, 0.1], [0, 1, 1, 1]]).log()  # by Eq. 3: 0.4, 0.3, 0.225, 0.075
+    known, unknown = map(product, model.factors(Evidence(logits, objectness=tensor([0.5, 1])), {}))
+    # The recipe scales known scores by 0.75 and unknown ones by 2, up to 1.
+    assert_close(known[0], tensor([0.1125, 0.084375, 0.028125]))
+    assert_close(unknown, tensor([0.4, 1]))
+
+
+def test_the_focal_loss():
+    right, wrong = dynamic_matching.focal_terms(tensor(0.2))
     assert (right, wrong) == pytest.approx(
         (-0.25 * 0.64 * math.log(0.2), -0.75 * 0.04 * math.log(0.8))
     )

@@ -195,7 +195,7 @@ def test_two_processes_match_one(train, run, scenes, tmp_path, monkeypatch):
         torch.testing.assert_close(
             shared[name] - start[name], alone[name] - start[name], atol=2e-5, rtol=1e-3
         )
-    assert (alone["hidden.weight"] - start["hidden.weight"]).abs().max() > 1e-3
+    assert (alone["method.hidden.weight"] - start["method.hidden.weight"]).abs().max() > 1e-3
 
     monkeypatch.delenv("OWOD_FP32")
     done = attempt(

@@ -12,8 +12,8 @@ from PIL import Image
 
 from detector.data.images import Mosaic, read_image, read_mosaic
 from detector.modeling.backbones.feature_cache import FeatureCache
-from detector.modeling.backbones.neck import PATCH
 from detector.modeling.common.batch import Sample
+from detector.modeling.common.patches import PATCH
 from detector.modeling.regions import cluster_boxes
 from detector.settings.config import Backbone
 from owod_common import hub

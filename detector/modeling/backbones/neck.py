@@ -1,21 +1,16 @@
 """The trained layers between the frozen patch features and the `quick` heads."""
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 from torch.nn import functional as F
 
 from detector.modeling.common.batch import Batch
+from detector.modeling.common.patches import PARTS, PATCH
 from detector.modeling.common.pooling import Pyramid
 
-PATCH = 14
 WIDE, NARROW = 256, 128
 DILATIONS = (1, 2, 4)
-PARTS = 4
-
-
-def parts(features: Tensor) -> Tensor:
-    """Frozen features as (..., PARTS, width): last tokens, last keys, and two earlier layers."""
-    return features[..., :-1].reshape(*features.shape[:-1], PARTS, -1)
+MARGIN = 1.3  # of a pooled box's sides; it shows where the object ends
 
 
 class PatchNeck(nn.Module):
@@ -43,4 +38,4 @@ class PatchNeck(nn.Module):
         for norm, conv in zip(self.norms, self.convs):
             hidden = F.relu(norm(where)) * inside
             where = where + conv(hidden.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
-        return Pyramid([torch.cat([what, where], -1) * inside], [PATCH])
+        return Pyramid([torch.cat([what, where], -1) * inside], [PATCH], MARGIN)

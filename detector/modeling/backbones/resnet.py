@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from detector.modeling.common.batch import Batch
+from detector.modeling.common.layers import FoldedConv
 from detector.modeling.common.pooling import Pyramid
 from owod_common import hub
 from owod_common.errors import UserError, listing
@@ -24,29 +25,6 @@ def normalised(pixels: Tensor) -> Tensor:
     """(..., 3) RGB from 0 to 255, as both backbones were trained to see it."""
     mean, std = (torch.tensor(values, device=pixels.device) for values in (PIXEL_MEAN, PIXEL_STD))
     return (pixels.float() - mean) / std
-
-
-class FoldedConv(nn.Module):
-    """A convolution whose frozen batch norm scales the kernel, not the far larger output."""
-
-    def __init__(self, conv: Conv2d) -> None:
-        super().__init__()
-        self.weight, self.norm = conv.weight, conv.norm
-        self.stride, self.padding = conv.stride, conv.padding
-
-    def folded(self) -> tuple[Tensor, Tensor]:
-        scale = self.norm.weight * (self.norm.running_var + self.norm.eps).rsqrt()
-        return self.weight * scale[
-            :, None, None, None
-        ], self.norm.bias - self.norm.running_mean * scale
-
-    def forward(self, inputs: Tensor) -> Tensor:
-        return F.conv2d(inputs, *self.folded(), self.stride, self.padding)
-
-    def baked(self) -> nn.Conv2d:
-        conv = nn.Conv2d(1, 1, 1, self.stride, self.padding)
-        conv.weight, conv.bias = (nn.Parameter(tensor.detach()) for tensor in self.folded())
-        return conv
 
 
 class ResNetFPN(nn.Module):

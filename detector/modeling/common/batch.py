@@ -13,6 +13,8 @@ from torch import Tensor
 from torch.nn import functional as F
 from torch.nn.utils.rnn import pad_sequence
 
+from detector.modeling.common import boxes as B
+
 PADDING, CROWD = -1, -2  # in place of a class index
 
 
@@ -76,12 +78,18 @@ class Batch:
     def normal(self, *shape: int) -> Tensor:
         return torch.special.ndtri(self.uniform(*shape))
 
+    def in_crowd(self, boxes: Tensor) -> Tensor:
+        """A box within a crowd is neither one object nor background."""
+        covered = B.inside(*B.cross(boxes, self.boxes)) > 0.5
+        return (covered & (self.labels == CROWD)[:, None]).any(-1)
+
 
 @dataclass(frozen=True)
 class Evidence:
     """All that the scores of N boxes are computed from. What a model lacks is None."""
 
     logits: Tensor  # (N, 1 + C); column 0 is background (IPOW) or unknown (OrthogonalDet)
+    z: Tensor | None = None  # (N, width) the feature that the logits and concepts are read from
     objectness: Tensor | None = None  # (N,)
     outline: Tensor | None = None  # (N,) the class-blind judge's score
     proposal: Tensor | None = None  # (N,) the score of the dense head for any object
@@ -100,11 +108,22 @@ class Evidence:
 
 
 @dataclass(frozen=True)
+class Proposed:
+    """One image's boxes before they are scored."""
+
+    rois: Tensor  # (N, 4) where the evidence was read
+    boxes: Tensor  # (N, 4) where a known object would be
+    unknown_boxes: Tensor  # (N, 4) where an unknown one would be
+    evidence: Evidence
+    nameable: Tensor | None = None  # (N,) those that may get a known class, if not all
+
+
+@dataclass(frozen=True)
 class Candidates:
     """One image's boxes before thresholds and non-maximum suppression."""
 
-    boxes: Tensor  # (N, 4) where a known object would be
-    unknown_boxes: Tensor  # (N, 4) where an unknown one would be
+    boxes: Tensor
+    unknown_boxes: Tensor
     known: Tensor  # (N, C)
     unknown: Tensor  # (N,)
     evidence: Evidence

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from functools import wraps
-from typing import ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -48,6 +49,42 @@ class PackedLinear(nn.Module):
     def forward(self, inputs: Tensor) -> Tensor:
         inputs = inputs.bfloat16().contiguous()
         return torch.ops.mkldnn._linear_pointwise(inputs, self._weight, self._bias, "none", [], "")
+
+
+class FoldedConv(nn.Module):
+    """A convolution whose frozen batch norm scales the kernel, not the far larger output.
+
+    It is made from one of Detectron2's, which carry their norm.
+    """
+
+    def __init__(self, conv: Any) -> None:
+        super().__init__()
+        self.weight, self.norm = conv.weight, conv.norm
+        self.stride, self.padding = conv.stride, conv.padding
+
+    def folded(self) -> tuple[Tensor, Tensor]:
+        scale = self.norm.weight * (self.norm.running_var + self.norm.eps).rsqrt()
+        return self.weight * scale[
+            :, None, None, None
+        ], self.norm.bias - self.norm.running_mean * scale
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return F.conv2d(inputs, *self.folded(), self.stride, self.padding)
+
+    def baked(self) -> nn.Conv2d:
+        conv = nn.Conv2d(1, 1, 1, self.stride, self.padding)
+        conv.weight, conv.bias = (nn.Parameter(tensor.detach()) for tensor in self.folded())
+        return conv
+
+
+def freeze(model: nn.Module, dtype: torch.dtype) -> None:
+    """For inference only: the weights are folded and cast for good."""
+    for module in list(model.modules()):
+        for name, child in module.named_children():
+            if isinstance(child, FoldedConv):
+                setattr(module, name, child.baked())
+    cast_for_inference(model, dtype)
+    model.to(memory_format=torch.channels_last).requires_grad_(False).eval()  # type: ignore[call-overload]
 
 
 def cast_for_inference(model: nn.Module, dtype: torch.dtype) -> None:

@@ -1,6 +1,6 @@
 """RoI pooling on channels-last maps. Both forms give (B, N, size * size, channels)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import torch
@@ -9,7 +9,7 @@ from detectron2.structures import Boxes
 from torch import Tensor
 from torch.nn import functional as F
 
-from detector.modeling.common.boxes import area
+from detector.modeling.common import boxes as B
 
 POOLED_LEVELS = 4  # the FPN's fifth level is for the RPN alone
 
@@ -18,12 +18,12 @@ POOLED_LEVELS = 4  # the FPN's fifth level is for the RPN alone
 class Pyramid:
     levels: list[Tensor]  # each (B, height, width, channels)
     strides: list[int]
+    margin: float = 1  # boxes are widened by this before pooling
 
     def mapped(self, layer: torch.nn.Module) -> "Pyramid":
         """With a 1×1 convolution applied. It commutes with pooling and is cheaper before it."""
-        return Pyramid(
-            [layer(level) for level in self.levels[:POOLED_LEVELS]], self.strides[:POOLED_LEVELS]
-        )
+        levels = [layer(level) for level in self.levels[:POOLED_LEVELS]]
+        return replace(self, levels=levels, strides=self.strides[:POOLED_LEVELS])
 
     @cached_property
     def table(self) -> Tensor:
@@ -45,6 +45,8 @@ class Pyramid:
         return rows.float() if rows.requires_grad else rows  # gradients of many bins add up in it
 
     def pool(self, boxes: Tensor, size: int) -> Tensor:
+        if self.margin != 1:
+            boxes = B.around(B.centres(boxes), B.sides(boxes) * self.margin)
         if len(self.levels) == 1:
             return average_pool(self.levels[0], boxes / self.strides[0], size)
         return self.roi_align(boxes, size) if boxes.is_cuda else self.gathered(boxes, size)
@@ -58,7 +60,7 @@ class Pyramid:
     def gathered(self, boxes: Tensor, size: int) -> Tensor:
         """RoIAlign as weighted sums of table rows; on a CPU this is many times faster."""
         level = (
-            (2 + torch.log2(area(boxes).sqrt() / 224 + 1e-8)).floor().clamp(0, POOLED_LEVELS - 1)
+            (2 + torch.log2(B.area(boxes).sqrt() / 224 + 1e-8)).floor().clamp(0, POOLED_LEVELS - 1)
         )
         start, width, height, stride = self.layout[level.long()].unbind(-1)  # (B, N)
         start = start + torch.arange(len(boxes))[:, None] * self.table.shape[1]

@@ -2,7 +2,6 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from detector.modeling.common.layers import orthonormal
 
@@ -21,41 +20,32 @@ class Decomposition(nn.Module):
         u, v = (z @ self.bases).chunk(2, -1)
         return u, v
 
-    def components(self, z: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Eq. 9: u, v and f_bg in the space of z."""
-        u, v = (own @ basis.T for own, basis in zip(self(z), self.bases.chunk(2, -1)))
-        return u, v, z - u - v
-
 
 class BackgroundSpace(nn.Module):
-    """Eq. 21: the principal directions of background RoIs."""
+    """Eq. 21: the principal components of background RoIs."""
 
-    moment: Tensor
+    centre: Tensor  # (width,)
     basis: Tensor  # (width, rank)
 
     def __init__(self, width: int, rank: int) -> None:
         super().__init__()
-        self.register_buffer("moment", torch.zeros(width, width))
+        self.register_buffer("centre", torch.zeros(width))
         self.register_buffer("basis", torch.zeros(width, min(rank, width)))
 
-    @torch.no_grad()
-    def observe(self, z: Tensor, is_background: Tensor) -> None:
-        """Training passes by the RoIs anyway; the running mean favours the latest weights."""
-        self.moment.lerp_(second_moment(z.flatten(0, -2), is_background.flatten()), 0.02)
-
-    def fit(self) -> None:
-        self.basis.copy_(principal_directions(self.moment, self.basis.shape[1]))
+    def fit(self, z: Tensor) -> None:
+        centre, basis = principal_components(z, self.basis.shape[1])
+        self.centre.copy_(centre)
+        self.basis.copy_(basis)
 
 
-def second_moment(z: Tensor, weights: Tensor) -> Tensor:
-    return (z * weights[:, None]).T @ z / weights.sum().clamp(min=1)
+def principal_components(z: Tensor, rank: int) -> tuple[Tensor, Tensor]:
+    """The mean of the rows, and the `rank` directions in which they vary most."""
+    centre = z.sum(0) / max(len(z), 1)
+    centred = (z - centre).double()
+    return centre, torch.linalg.eigh(centred.T @ centred).eigenvectors[:, -rank:].float()
 
 
-def principal_directions(moment: Tensor, rank: int) -> Tensor:
-    return torch.linalg.eigh(moment.double()).eigenvectors[:, -rank:].float()
-
-
-def background_score(z: Tensor, basis: Tensor) -> Tensor:
+def background_score(z: Tensor, centre: Tensor, basis: Tensor) -> Tensor:
     """Eq. 22: the reconstruction error, relative to the feature's magnitude."""
-    unit = F.normalize(z, dim=-1)
-    return (unit - unit @ basis @ basis.T).norm(dim=-1)
+    offset = (z - centre) / z.norm(dim=-1, keepdim=True).clamp(min=1e-12)
+    return (offset - offset @ basis @ basis.T).norm(dim=-1).clamp(max=1)

@@ -10,12 +10,12 @@ from torch.nn import functional as F
 from concepts.vocabulary import Pinned
 from detector.modeling.common.batch import Evidence
 from detector.modeling.common.layers import Readout, image_mean, in_fp32, orthonormal
+from detector.modeling.common.model import Factors
 from detector.modeling.concepts.decomposition import (
     BackgroundSpace,
     Decomposition,
     background_score,
-    principal_directions,
-    second_moment,
+    principal_components,
 )
 from detector.modeling.concepts.residual import ResidualConcepts
 from detector.settings.config import Concepts
@@ -73,15 +73,21 @@ def shared_loss(logits: Tensor, has: Tensor) -> Tensor:
     return F.binary_cross_entropy_with_logits(logits, has, reduction="none").mean(-1)
 
 
-def rectify(probabilities: Tensor, shared: Tensor, holders: Tensor, eta: float) -> Tensor:
-    """Eq. 23, in log space. A class with no shared concept is left as it is."""
+def rectification(shared: Tensor, holders: Tensor, eta: float) -> Tensor:
+    """Eq. 23's factor, in log space. A class with no shared concept is left as it is."""
     mean_log = shared.clamp(min=1e-12).log() @ holders.T / holders.sum(1).clamp(min=1)
-    return probabilities * (eta * mean_log).exp()
+    return (eta * mean_log).exp()
 
 
-def unknown_score(cues: list[Tensor], known: Tensor) -> Tensor:
+def foreground_cues(evidence: Evidence) -> list[Tensor]:
+    """Eq. 24's reasons to believe in an object: shared concepts, and unlikeness to background."""
+    strongest = None if evidence.shared is None else evidence.shared.amax(-1)
+    return [cue for cue in (strongest, evidence.residual, evidence.background) if cue is not None]
+
+
+def unknown_factors(cues: list[Tensor], known: Tensor) -> Factors:
     """Eq. 24."""
-    return torch.stack(cues).amax(0) * (1 - known.amax(-1))
+    return {"foreground": torch.stack(cues).amax(0), "no known class": 1 - known.amax(-1)}
 
 
 class ConceptModel(nn.Module):
@@ -124,7 +130,7 @@ class ConceptModel(nn.Module):
     @in_fp32
     def evidence(self, z: Tensor) -> Evidence:
         """For one image's boxes: z is (N, width)."""
-        z, found = z.float(), {"logits": self.logits(z)}
+        z, found = z.float(), {"logits": self.logits(z), "z": z.float()}
         if self.discriminative:
             found["discriminative"] = self.discriminative(self._units(z)[0]).sigmoid()
         if self.shared:
@@ -132,20 +138,20 @@ class ConceptModel(nn.Module):
         if self.residual:
             found["residual"] = self.residual(self._units(z)[1]).sigmoid()
         if self.background:
-            basis = self.background.basis
+            centre, basis = self.background.centre, self.background.basis
             if self.settings.background_fit == "image":
-                moment = second_moment(z, (found["logits"].argmax(-1) == 0).float())
-                basis = principal_directions(moment, basis.shape[1])
-            found["background"] = background_score(z, basis)
+                centre, basis = principal_components(
+                    z[found["logits"].argmax(-1) == 0], basis.shape[1]
+                )
+            found["background"] = background_score(z, centre, basis)
         return Evidence(**found)
 
     @in_fp32
-    def rectified(self, probabilities: Tensor, evidence: Evidence) -> Tensor:
-        if evidence.familiarity is not None:
-            probabilities = probabilities * evidence.familiarity
+    def rectification(self, evidence: Evidence) -> Factors:
         if self.shared is None or evidence.shared is None or not self.settings.rectify:
-            return probabilities
-        return rectify(probabilities, evidence.shared, self.shared.holders, self.settings.eta)
+            return {}
+        factor = rectification(evidence.shared, self.shared.holders, self.settings.eta)
+        return {"rectification": factor}
 
     @in_fp32
     def losses(self, z: Tensor, labels: Tensor, is_background: Tensor) -> dict[str, Tensor]:
@@ -162,8 +168,6 @@ class ConceptModel(nn.Module):
             losses["shared"] = 2 * image_mean(shared_loss(self.shared(v), has), counted)
             if self.residual:
                 losses |= self.residual.losses(v, self.shared.directions, is_object, counted)
-        if self.background:
-            self.background.observe(z.float(), is_background)
         return losses
 
     def _units(self, z: Tensor) -> list[Tensor]:

@@ -26,11 +26,11 @@ class ResidualConcepts(nn.Module):
     def losses(
         self, v: Tensor, named: Tensor, is_object: Tensor, counted: Tensor
     ) -> dict[str, Tensor]:
-        v, atoms = v.detach(), F.normalize(self.atoms, dim=1)
+        atoms = F.normalize(self.atoms, dim=1)
         code = F.relu(v @ torch.cat([self.encode_named, self.encode_residual]).T)  # Eq. 17
         errors = reconstruction_error(v, code, torch.cat([named, atoms])) + SPARSITY * code.sum(-1)
         # Without labels of their own, they would fire on background as well, and swamp Eq. 24.
-        gate = F.binary_cross_entropy_with_logits(self(v), is_object, reduction="none")
+        gate = F.binary_cross_entropy_with_logits(self(v.detach()), is_object, reduction="none")
         return {
             "reconstruction": image_mean(errors, is_object),
             "alignment": alignment_loss(named, atoms, code, is_object),

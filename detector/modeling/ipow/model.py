@@ -1,9 +1,7 @@
 """IPOW: a two-stage detector whose class and unknown scores come from concepts.
 
-Shapes: B images, N RoIs, G labelled boxes, P mined objects, C known classes.
+Shapes: B images, N RoIs, C known classes.
 """
-
-from dataclasses import replace
 
 import torch
 from torch import Tensor, nn
@@ -11,135 +9,86 @@ from torch.nn import functional as F
 
 from concepts.vocabulary import Pinned
 from detector.modeling.common import boxes as B
-from detector.modeling.common.batch import Batch, Candidates, Evidence
+from detector.modeling.common.batch import Batch, Evidence, Proposed
 from detector.modeling.common.layers import Readout, image_mean
-from detector.modeling.common.model import OpenWorldModel
+from detector.modeling.common.model import Backbone, Factors, OpenWorldModel, product
 from detector.modeling.common.pooling import Pyramid
-from detector.modeling.concepts.model import ConceptModel, unknown_score
+from detector.modeling.concepts.model import ConceptModel, foreground_cues, unknown_factors
 from detector.modeling.ipow.box_prior import BoxPrior
-from detector.modeling.ipow.rpn import AnchorProposals
-from detector.modeling.ipow.sampling import jittered, sample_rois
-from detector.modeling.quick.dense import DenseProposals
-from detector.modeling.quick.judge import Judge, fit_quality
-from detector.settings.config import Config
+from detector.modeling.ipow.sampling import Sampled, sample_rois
+from detector.settings.config import Concepts, Rois
 
 DELTA_SCALE = (0.1, 0.1, 0.2, 0.2)
-ANY_OBJECT_PROPOSALS = 60  # of each range of size
-UNSPOTTED = 0.25  # stands in for their score on boxes from elsewhere
 
 
 class IPOW(OpenWorldModel):
     delta_scale: Tensor
 
-    def __init__(self, config: Config, pinned: Pinned, token_width: int) -> None:
-        super().__init__(config, pinned, token_width)
-        rois, channels = config.rois, self.backbone.channels
-        self.frozen = config.backbone.kind == "dinov2"
-        self.proposals = DenseProposals(channels) if self.frozen else AnchorProposals(channels)
+    def __init__(
+        self,
+        backbone: Backbone,
+        proposals: nn.Module,
+        pinned: Pinned,
+        rois: Rois,
+        concepts: Concepts,
+    ) -> None:
+        super().__init__()
+        self.backbone, self.proposals, self.settings = backbone, proposals, rois
         self.prior = BoxPrior(rois.gmm)
         # Eq. 3, the concept head: a 1×1 convolution and two linear layers.
-        self.reduce = nn.Linear(channels, rois.channels, bias=False)  # padding stays zero
+        self.reduce = nn.Linear(backbone.channels, rois.channels, bias=False)  # padding stays zero
         self.hidden = nn.Linear(rois.channels * rois.size**2, rois.width)
         self.to_z = nn.Linear(rois.width, rois.width)
-        self.concepts = ConceptModel(rois.width, pinned, config.concepts)
+        self.concepts = ConceptModel(rois.width, pinned, concepts)
         self.regressor = Readout(rois.width, 4)
         self.register_buffer("delta_scale", torch.tensor(DELTA_SCALE), persistent=False)
-        self.judge = Judge() if rois.regions else None
-        if self.judge:
-            self.any_object = DenseProposals(channels)
-            self.objectness = Readout(rois.width, 1)
 
-    def explainer(self) -> ConceptModel:
-        return self.concepts
-
-    def head(self, maps: Pyramid, boxes: Tensor) -> tuple[Tensor, Tensor]:
-        """z, and the features that the box regressor and the objectness read."""
-        z = self.to_z(F.relu(self.hidden(self.pool(maps, boxes, self.config.rois.size).flatten(2))))
-        return z, F.relu(z)
+    def head(self, maps: Pyramid, boxes: Tensor) -> Tensor:
+        """Eq. 2 and 3: z (B, N, width), from maps that have been through `reduce`."""
+        return self.to_z(F.relu(self.hidden(maps.pool(boxes, self.settings.size).flatten(2))))
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
-        pyramid, settings = self.backbone(batch), self.config.rois
-        learned, losses = self.proposals(pyramid, batch, settings.learned)
-        pool = [learned, self.prior(batch)]
-        if self.frozen:  # few proposals, so the labelled boxes are multiplied
-            pool.append(jittered(batch, batch.boxes, batch.labels >= 0, settings.sampled // 3))
-        if self.judge:
-            objects = torch.cat([batch.boxes, batch.mined[..., :4]], 1)
-            certainty = torch.cat([(batch.labels >= 0).float(), batch.mined[..., 4]], 1)
-            others, terms = self.any_object.learn(pyramid, batch, 32, objects, certainty)
-            losses |= {f"any_{name}": value for name, value in terms.items()}
-            pool += [others, jittered(batch, batch.mined[..., :4], batch.mined[..., 4], 32)]
-        rois = sample_rois(torch.cat(pool, 1), batch, settings.sampled, settings.foreground)
-        z, features = self.head(pyramid.mapped(self.reduce), rois.boxes)
+        pyramid = self.backbone(batch)
+        proposals, losses = self.all_proposals(pyramid, batch)
+        rois = sample_rois(proposals, batch, self.settings.sampled, self.settings.foreground)
+        z = self.head(pyramid.mapped(self.reduce), rois.boxes)
+        losses["class"] = self.class_loss(z, rois)
+        losses["box"] = self.box_loss(F.relu(z), rois, rois.labels >= 0)
+        return losses | self.concepts.losses(z, rois.labels, rois.background)
 
-        errors = F.cross_entropy(
-            self.concepts.logits(z).mT, rois.labels.clamp(min=-1) + 1, reduction="none"
-        )
-        losses["class"] = image_mean(errors, rois.counted)
+    def all_proposals(self, pyramid: Pyramid, batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:
+        """The learned proposals and those of the GMM, and in training the former's losses."""
+        learned, losses = self.proposals(pyramid, batch, self.settings.learned)
+        return torch.cat([learned, self.prior(batch)], 1), losses
+
+    def class_loss(self, z: Tensor, rois: Sampled) -> Tensor:
+        errors = F.cross_entropy(self.concepts.logits(z).mT, rois.labels + 1, reduction="none")
+        return image_mean(errors, rois.counted)
+
+    def box_loss(self, features: Tensor, rois: Sampled, regressed: Tensor) -> Tensor:
         wanted = B.deltas_to(rois.boxes, rois.targets) / self.delta_scale
-        errors = (self.regressor(features) - wanted).abs().sum(-1) * rois.near
-        losses["box"] = image_mean(errors, rois.counted) * (0.5 if self.frozen else 1)
-        is_background = rois.counted * (rois.labels < 0)
-        if self.judge:
-            fit = fit_quality(B.iou(*B.cross(rois.boxes, objects)))
-            wanted = (fit * certainty[:, None]).amax(-1)
-            errors = F.binary_cross_entropy_with_logits(
-                self.objectness(features)[..., 0], wanted, reduction="none"
-            )
-            losses["objectness"] = 2 * image_mean(errors, rois.counted)
-            # A likely object has concepts too, so it is not taught to have none.
-            mined = (fit * certainty[:, None])[..., batch.boxes.shape[1] :].amax(-1)
-            is_background = is_background * (mined < 0.1)
-        return losses | self.concepts.losses(z, rois.labels, is_background)
+        errors = (self.regressor(features) - wanted).abs().sum(-1) * regressed
+        return image_mean(errors, rois.counted)
 
-    def detect(self, batch: Batch) -> Candidates:
-        pyramid, settings = self.backbone(batch), self.config.rois
-        maps = pyramid.mapped(self.reduce)
-        boxes = self.proposals(pyramid, batch, settings.learned)[0]
-        for _ in range(settings.passes - 1):
-            boxes = self._refined(boxes, self.head(maps, boxes)[1], batch)
-        boxes = torch.cat([boxes, self.prior(batch)], 1)
-        for_known = boxes[0]
-        if self.judge:
-            others, spotted = self.any_object.by_range(pyramid, batch, ANY_OBJECT_PROPOSALS)
-            boxes, judged = self.judge(
-                batch.inputs[0], batch.regions[0], torch.cat([boxes[0], others])
-            )
-            boxes = boxes[None]
-        z, features = self.head(maps, boxes)
-        evidence = self.concepts.evidence(z[0])
-        refined = self._refined(boxes, features, batch)[0]
-        evidence = self.with_appearance(evidence, batch, boxes[0])
-        if not self.judge:
-            return Candidates(refined, refined, *self.scores(evidence), evidence)
-        learned = self.objectness(features)[0, :, 0].sigmoid()
-        before, after = (
-            torch.full_like(own[:, 0], UNSPOTTED) for own in (for_known, batch.regions[0])
-        )
-        proposal = torch.cat([before, spotted, after])
-        evidence = replace(evidence, objectness=learned, outline=judged, proposal=proposal)
-        known, unknown = self.scores(evidence)
-        # The proposals for any object fit known ones less well than the known classes' own do.
-        known = (
-            known
-            * (torch.arange(known.shape[0], device=known.device) < for_known.shape[0])[:, None]
-        )
-        return Candidates(refined, boxes[0], known, unknown, evidence)
+    def propose(self, batch: Batch) -> Proposed:
+        pyramid = self.backbone(batch)
+        rois = self.all_proposals(pyramid, batch)[0]
+        return self.read(pyramid.mapped(self.reduce), rois, batch)
 
-    def scores(self, evidence: Evidence) -> tuple[Tensor, Tensor]:
+    def describe(self, batch: Batch, boxes: Tensor) -> Evidence:
+        return self.read(self.backbone(batch).mapped(self.reduce), boxes[None], batch).evidence
+
+    def read(self, maps: Pyramid, rois: Tensor, batch: Batch) -> Proposed:
+        z = self.head(maps, rois)
+        refined = self.refined(rois, z, batch)[0]
+        return Proposed(rois[0], refined, refined, self.concepts.evidence(z[0]))
+
+    def refined(self, rois: Tensor, z: Tensor, batch: Batch) -> Tensor:
+        return B.clipped(B.moved(rois, self.regressor(F.relu(z)) * self.delta_scale), batch.sizes)
+
+    def factors(self, evidence: Evidence, others: Factors) -> tuple[Factors, Factors]:
+        """Eq. 23 and 24."""
         probabilities = evidence.logits.softmax(-1)
-        known = self.concepts.rectified(probabilities[:, 1:], evidence)
-        strongest = None if evidence.shared is None else evidence.shared.amax(-1)
-        cues = [
-            cue for cue in (strongest, evidence.residual, evidence.background) if cue is not None
-        ]
-        opinions = (evidence.objectness, evidence.outline, evidence.proposal)
-        votes = [vote for vote in opinions if vote is not None]
-        if not self.config.concepts.objectness or evidence.objectness is None:
-            return known, unknown_score(cues or [1 - probabilities[:, 0]], known)
-        is_object = torch.stack(votes).prod(0) ** (1 / len(votes))
-        unknown = unknown_score(cues or [torch.ones_like(is_object)], known)
-        return known * evidence.objectness[:, None].sqrt(), unknown * is_object
-
-    def _refined(self, boxes: Tensor, features: Tensor, batch: Batch) -> Tensor:
-        return B.clipped(B.moved(boxes, self.regressor(features) * self.delta_scale), batch.sizes)
+        known = {"class": probabilities[:, 1:]} | others | self.concepts.rectification(evidence)
+        cues = foreground_cues(evidence) or [1 - probabilities[:, 0]]
+        return known, unknown_factors(cues, product(known))

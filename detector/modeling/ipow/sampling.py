@@ -6,9 +6,9 @@ import torch
 from torch import Tensor
 
 from detector.modeling.common import boxes as B
-from detector.modeling.common.batch import CROWD, Batch
+from detector.modeling.common.batch import Batch
 
-FOREGROUND_IOU, REGRESSION_IOU = 0.5, 0.4
+FOREGROUND_IOU = 0.5
 
 
 @dataclass(frozen=True)
@@ -18,25 +18,12 @@ class Sampled:
     boxes: Tensor
     labels: Tensor  # a class index, or -1
     targets: Tensor  # the labelled box that each overlaps most
-    near: Tensor  # 1 where that box is near enough to regress to
+    overlap: Tensor  # the IoU with that box
     counted: Tensor  # 0 for the filling of an image with too few RoIs
 
-
-def in_crowd(boxes: Tensor, batch: Batch) -> Tensor:
-    """A box within a crowd is neither one object nor background."""
-    covered = B.inside(*B.cross(boxes, batch.boxes)) > 0.5
-    return (covered & (batch.labels == CROWD)[:, None]).any(-1)
-
-
-def jittered(batch: Batch, boxes: Tensor, weights: Tensor, count: int) -> Tensor:
-    """`count` noisy copies of boxes, drawn in proportion to `weights`."""
-    total = weights.float().cumsum(1)
-    drawn = torch.searchsorted(total, batch.uniform(count) * total[:, -1:]).clamp(
-        max=boxes.shape[1] - 1
-    )
-    noise = batch.normal(count, 4) * batch.uniform(count, 1) * 0.2
-    noise[..., 2:] *= 2
-    return B.clipped(B.moved(B.picked(boxes, drawn), noise), batch.sizes)
+    @property
+    def background(self) -> Tensor:
+        return self.counted * (self.labels < 0)
 
 
 @torch.no_grad()
@@ -47,7 +34,7 @@ def sample_rois(proposals: Tensor, batch: Batch, count: int, foreground: float) 
     overlap, owner = (B.iou(*B.cross(boxes, batch.boxes)) * real[:, None]).max(-1)
     usable = torch.cat([B.area(proposals) > 1, real], 1)
     positive = usable & (overlap >= FOREGROUND_IOU)
-    negative = usable & ~positive & ~in_crowd(boxes, batch)
+    negative = usable & ~positive & ~batch.in_crowd(boxes)
 
     # Labelled boxes share one draw, so that the stream does not depend on the batch's padding.
     luck = batch.uniform(proposals.shape[1] + 1)
@@ -58,7 +45,6 @@ def sample_rois(proposals: Tensor, batch: Batch, count: int, foreground: float) 
     priority, chosen = priority.topk(min(count, priority.shape[1]))
     overlap, owner, counted = B.picked(overlap, chosen), B.picked(owner, chosen), priority > 0
     labels = torch.where(B.picked(positive, chosen) & counted, B.picked(batch.labels, owner), -1)
-    near = ((overlap >= REGRESSION_IOU) & counted).float()
     return Sampled(
-        B.picked(boxes, chosen), labels, B.picked(batch.boxes, owner), near, counted.float()
+        B.picked(boxes, chosen), labels, B.picked(batch.boxes, owner), overlap, counted.float()
     )

@@ -10,7 +10,6 @@ from torch.nn import functional as F
 from detector.modeling.common import boxes as B
 from detector.modeling.common.batch import Batch
 from detector.modeling.common.layers import image_mean
-from detector.modeling.ipow.sampling import in_crowd
 
 CLASS_WEIGHT, L1_WEIGHT, GIOU_WEIGHT = 2.0, 5.0, 2.0
 UNKNOWN_CANDIDATES, UNKNOWN_WEIGHT = 10, 0.1
@@ -81,7 +80,7 @@ def stage_losses(
     targets = F.one_hot(labels + 1, joint.shape[-1]).bool() & (matched | unknown)[..., None]
     errors = torch.where(targets, *focal_terms(joint)).sum(-1)
     weights = torch.where(unknown, UNKNOWN_WEIGHT, 1.0) * (
-        matched | ~in_crowd(boxes.detach(), batch)
+        matched | ~batch.in_crowd(boxes.detach())
     )
     truth = B.picked(batch.boxes, owner)
     terms = {

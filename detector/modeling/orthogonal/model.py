@@ -1,4 +1,4 @@
-"""OrthogonalDet, and `combined`: the same detector with concepts read from the direction.
+"""OrthogonalDet: a cascade that refines boxes from nowhere, and scores them in polar form.
 
 Shapes: B images, N boxes, C known classes.
 """
@@ -13,10 +13,11 @@ from torch import Tensor, nn
 
 from concepts.vocabulary import Pinned
 from detector.modeling.common import boxes as B
-from detector.modeling.common.batch import Batch, Candidates, Evidence
+from detector.modeling.common.batch import Batch, Evidence, Proposed
 from detector.modeling.common.layers import Readout, in_fp32
-from detector.modeling.common.model import OpenWorldModel
-from detector.modeling.concepts.model import ConceptModel, unknown_score
+from detector.modeling.common.model import Backbone, Factors, OpenWorldModel, product
+from detector.modeling.common.pooling import Pyramid
+from detector.modeling.concepts.model import ConceptModel
 from detector.modeling.orthogonal.dynamic_matching import nearby_loss, stage_losses
 from detector.modeling.orthogonal.polar import (
     Calibration,
@@ -25,7 +26,7 @@ from detector.modeling.orthogonal.polar import (
     unknown_rule,
 )
 from detector.modeling.orthogonal.stage import Stage
-from detector.settings.config import Concepts, Config
+from detector.settings.config import Cascade, Concepts
 
 SMALLEST = 0.05  # a starting box's side, relative to the image's
 NO_CONCEPTS = Concepts(discriminative=False, shared=False, background=False)
@@ -49,9 +50,9 @@ def fixed_grid(steps: int, group: int) -> Tensor:
 class Scorer(nn.Module):
     """From a stage's features to objectness and to what the class is read from."""
 
-    def __init__(self, config: Config, pinned: Pinned, concepts: Concepts) -> None:
+    def __init__(self, settings: Cascade, pinned: Pinned, concepts: Concepts) -> None:
         super().__init__()
-        settings, task_sizes = config.cascade, pinned.vocabulary.task_sizes
+        task_sizes = pinned.vocabulary.task_sizes
         self.classes = ConceptModel(settings.width, pinned, concepts)
         self.plain = None if settings.polar else Readout(settings.width, 1, std=0.1)
         self.norm = nn.BatchNorm1d(1)
@@ -81,9 +82,15 @@ class Scorer(nn.Module):
 class OrthogonalDet(OpenWorldModel):
     grid: Tensor
 
-    def __init__(self, config: Config, pinned: Pinned, token_width: int) -> None:
-        super().__init__(config, pinned, token_width)
-        settings, channels = config.cascade, self.backbone.channels
+    def __init__(
+        self,
+        backbone: Backbone,
+        pinned: Pinned,
+        settings: Cascade,
+        concepts: Concepts = NO_CONCEPTS,
+    ) -> None:
+        super().__init__()
+        self.backbone, self.settings, channels = backbone, settings, backbone.channels
         self.reduce = (
             nn.Identity()
             if channels == settings.width
@@ -91,20 +98,20 @@ class OrthogonalDet(OpenWorldModel):
         )
         self.stages = nn.ModuleList(Stage(settings) for _ in range(settings.stages))
         # Only the last stage's scores are shown, so only it needs to explain them.
-        last = config.concepts if config.method == "combined" else NO_CONCEPTS
-        concepts = [NO_CONCEPTS] * (settings.stages - 1) + [last]
-        self.scorers = nn.ModuleList(Scorer(config, pinned, own) for own in concepts)
+        by_stage = [NO_CONCEPTS] * (settings.stages - 1) + [concepts]
+        self.scorers = nn.ModuleList(Scorer(settings, pinned, own) for own in by_stage)
         self.register_buffer("grid", fixed_grid(settings.grid, settings.boxes), persistent=False)
 
-    def explainer(self) -> ConceptModel:
+    @property
+    def classes(self) -> ConceptModel:
         return cast(Scorer, self.scorers[-1]).classes
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
-        settings, maps = self.config.cascade, self.backbone(batch).mapped(self.reduce)
+        settings, maps = self.settings, self.backbone(batch).mapped(self.reduce)
         boxes, queries = spread_boxes(batch.uniform(settings.boxes, 4), batch.sizes), None
         losses: dict[str, Tensor] = defaultdict(lambda: batch.sizes.new_zeros(()))
         for stage, scorer in zip(self.stages, cast(list[Scorer], self.scorers)):
-            queries, features, deltas = stage(queries, self.pool(maps, boxes, settings.size))
+            queries, features, deltas = stage(queries, maps.pool(boxes, settings.size))
             starts, boxes = boxes, B.moved(boxes, deltas)
             if settings.nearby:
                 losses["nearby"] = losses["nearby"] + settings.nearby * nearby_loss(
@@ -122,59 +129,73 @@ class OrthogonalDet(OpenWorldModel):
     ) -> dict[str, Tensor]:
         probabilities = self._probabilities(classes.logits(z))
         losses, labels = stage_losses(
-            objectness[..., None] * probabilities, boxes, batch, self.config.cascade.matches
+            objectness[..., None] * probabilities, boxes, batch, self.settings.matches
         )
-        if weight := self.config.cascade.decorrelation:
+        if weight := self.settings.decorrelation:
             losses["decorrelation"] = weight * decorrelation_loss(probabilities, objectness)
         # An unmatched box may be a second one on an object, or on an unlabelled object.
         is_background = ((labels < 0) & (objectness < 0.05)).float()
         return losses | classes.losses(z, labels, is_background)
 
-    def detect(self, batch: Batch) -> Candidates:
-        settings, maps = self.config.cascade, self.backbone(batch).mapped(self.reduce)
+    def propose(self, batch: Batch) -> Proposed:
+        settings, maps = self.settings, self.backbone(batch).mapped(self.reduce)
         boxes, queries = spread_boxes(self.grid, batch.sizes), None
         for number, (stage, scorer) in enumerate(zip(self.stages, self.scorers), 1):
-            # A few groups at a time keep the generated kernels small enough to stay in the cache.
-            step = (
-                boxes.shape[0]
-                if boxes.is_cuda or len(maps.levels) == 1
-                else max(1, 500 // boxes.shape[1])
-            )
-            parts = []
-            for start in range(0, len(self.grid), step):
-                own = boxes[start : start + step]
-                pooled = self.pool(maps, own.reshape(1, -1, 4), settings.size)[0].unflatten(
-                    0, own.shape[:2]
-                )
-                parts.append(
-                    stage(None if queries is None else queries[start : start + step], pooled)
-                )
-            queries, features, deltas = (torch.cat(part) for part in zip(*parts))
+            queries, features, deltas = self._by_group(stage, maps, boxes, queries)
             boxes = B.clipped(B.moved(boxes, deltas), batch.sizes)
             objectness, z = scorer(features, batch)
             if number == 1 < settings.stages and settings.survivors < settings.boxes:
                 best = objectness.topk(settings.survivors).indices
                 boxes, queries = B.picked(boxes, best), B.picked(queries, best)
-        evidence = replace(
-            self.explainer().evidence(z.flatten(0, 1)), objectness=objectness.flatten()
-        )
         boxes = boxes.flatten(0, 1)
-        evidence = self.with_appearance(evidence, batch, boxes)
-        return Candidates(boxes, boxes, *self.scores(evidence), evidence)
+        return Proposed(boxes, boxes, boxes, self._evidence(objectness.flatten(), z.flatten(0, 1)))
 
-    def scores(self, evidence: Evidence) -> tuple[Tensor, Tensor]:
+    def describe(self, batch: Batch, boxes: Tensor) -> Evidence:
+        """The given boxes stay where they are, among a group that moves as in training."""
+        maps, queries = self.backbone(batch).mapped(self.reduce), None
+        group = spread_boxes(self.grid[:1], batch.sizes)
+        for stage in self.stages:
+            both = torch.cat([boxes[None], group], 1)
+            queries, features, deltas = self._by_group(stage, maps, both, queries)
+            group = B.clipped(B.moved(group, deltas[:, len(boxes) :]), batch.sizes)
+        objectness, z = self.scorers[-1](features[:, : len(boxes)], batch)
+        return self._evidence(objectness[0], z[0])
+
+    def _by_group(
+        self, stage: nn.Module, maps: Pyramid, boxes: Tensor, queries: Tensor | None
+    ) -> tuple[Tensor, ...]:
+        """A few groups at a time keep the generated kernels small enough to stay in the cache."""
+        groups, size = boxes.shape[:2]
+        step = groups if boxes.is_cuda or len(maps.levels) == 1 else max(1, 500 // size)
+        parts = []
+        for start in range(0, groups, step):
+            own = boxes[start : start + step]
+            pooled = maps.pool(own.reshape(1, -1, 4), self.settings.size)[0]
+            asked = None if queries is None else queries[start : start + step]
+            parts.append(stage(asked, pooled.unflatten(0, own.shape[:2])))
+        return tuple(torch.cat(part) for part in zip(*parts))
+
+    def _evidence(self, objectness: Tensor, z: Tensor) -> Evidence:
+        return replace(self.classes.evidence(z), objectness=objectness)
+
+    def factors(self, evidence: Evidence, others: Factors) -> tuple[Factors, Factors]:
+        """Eq. 1: the objectness times the class's probability."""
         assert evidence.objectness is not None
-        settings, probabilities = self.config.cascade, self._probabilities(evidence.logits)
-        known = self.explainer().rectified(probabilities[:, 1:], evidence)
-        unknown = evidence.objectness * (1 - known.sum(-1)).clamp(
-            min=0
-        )  # column 0, and what was held back
-        if self.config.method == "combined":
-            unknown = unknown_score([evidence.objectness], known)
-        known = evidence.objectness[:, None] * known
-        return (known * settings.known_scale).clamp(max=1), (
-            unknown * settings.unknown_scale
-        ).clamp(max=1)
+        known = {"class": self._probabilities(evidence.logits)[:, 1:]} | others
+        known |= self.classes.rectification(evidence)
+        unknown = self.unknown(evidence.objectness, product(known))
+        known["objectness"] = evidence.objectness[:, None]
+        settings = self.settings
+        return _scaled(known, settings.known_scale), _scaled(unknown, settings.unknown_scale)
+
+    def unknown(self, objectness: Tensor, known: Tensor) -> Factors:
+        """The unknown class has all the probability that the known ones do not."""
+        return {"objectness": objectness, "no known class": (1 - known.sum(-1)).clamp(min=0)}
 
     def _probabilities(self, logits: Tensor) -> Tensor:
-        return unknown_rule(logits) if self.config.cascade.unknown_rule else logits.softmax(-1)
+        return unknown_rule(logits) if self.settings.unknown_rule else logits.softmax(-1)
+
+
+def _scaled(factors: Factors, scale: float) -> Factors:
+    """With a constant factor, or as much of it as keeps the score within 1."""
+    return factors if scale == 1 else factors | {"scale": (1 / product(factors)).clamp(max=scale)}

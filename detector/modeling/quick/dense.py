@@ -122,3 +122,14 @@ def _best(boxes: Tensor, logits: Tensor, count: int) -> Tensor:
     boxes, logits = _distinct(boxes, logits)
     usable = logits.isfinite().sum().clamp(min=1)  # none once training has diverged
     return boxes[torch.arange(count, device=boxes.device) % usable]
+
+
+def jittered(batch: Batch, boxes: Tensor, weights: Tensor, count: int) -> Tensor:
+    """`count` noisy copies of boxes, drawn in proportion to `weights`."""
+    total = weights.float().cumsum(1)
+    drawn = torch.searchsorted(total, batch.uniform(count) * total[:, -1:]).clamp(
+        max=boxes.shape[1] - 1
+    )
+    noise = batch.normal(count, 4) * batch.uniform(count, 1) * 0.2
+    noise[..., 2:] *= 2
+    return B.clipped(B.moved(B.picked(boxes, drawn), noise), batch.sizes)

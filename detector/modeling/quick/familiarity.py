@@ -8,9 +8,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from detector.modeling.backbones.neck import PATCH, parts
 from detector.modeling.common import boxes as B
 from detector.modeling.common.layers import in_fp32
+from detector.modeling.common.patches import PATCH, parts
 from detector.modeling.common.pooling import average_pool
 
 CORE = 0.7  # of a box's sides; its rim is mostly background

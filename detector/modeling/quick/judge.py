@@ -9,9 +9,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from detector.modeling.backbones.neck import PATCH, parts
 from detector.modeling.common import boxes as B
 from detector.modeling.common.layers import Readout
+from detector.modeling.common.patches import PATCH, parts
 from detector.modeling.common.pooling import bin_weights
 
 BINS = 9  # seven across the box, and one of surroundings on each side
