@@ -13,7 +13,7 @@ from detector.modeling.common.layers import freeze
 from detector.modeling.methods import build_model
 from detector.runs.folder import WEIGHTS, Run
 from detector.runs.weights import load_tensors, restore
-from detector.settings.config import with_overrides
+from detector.settings.config import Config, with_overrides
 from owod_common.hardware import fast_dtype, keep_freed_memory, mixed_precision, pick_device
 
 
@@ -40,10 +40,21 @@ class Engine:
         self, sample: Sample, size: tuple[int, int], known_cut: float = 0.05, cap: int | None = 100
     ) -> Selected:
         """The detections, in the pixels of an original of `size` (width, height)."""
-        config = self.config
-        rules = Suppression(config.nms, config.unknown_nms, config.voting)
-        found = select(self.candidates(sample), rules, known_cut, cap)
-        own, original = (
-            torch.tensor(s, dtype=torch.float32).to(self.device) for s in (sample.size, size)
-        )
-        return replace(found, boxes=(found.boxes / B.twice(own)).clamp(0, 1) * B.twice(original))
+        return detections(self.candidates(sample), self.config, sample.size, size, known_cut, cap)
+
+
+def detections(
+    candidates: Candidates,
+    config: Config,
+    seen_at: tuple[int, int],
+    size: tuple[int, int],
+    known_cut: float,
+    cap: int | None,
+) -> Selected:
+    """Selected by the run's rules, and moved from the model's input to an original of `size`."""
+    rules = Suppression(config.nms, config.unknown_nms, config.voting)
+    found = select(candidates, rules, known_cut, cap)
+    own, original = (
+        torch.tensor(s, dtype=torch.float32).to(found.boxes.device) for s in (seen_at, size)
+    )
+    return replace(found, boxes=(found.boxes / B.twice(own)).clamp(0, 1) * B.twice(original))
