@@ -8,22 +8,24 @@ from typing import Literal
 from msgspec import Struct, structs
 
 from owod_common.errors import UserError, suggestion
-from owod_common.files import read_lines
+from owod_common.files import read_text
 from owod_common.yaml_files import read_yaml
 
 BUILT_IN = Path(__file__).parent / "benchmarks"
 UNKNOWN = "unknown"
 MAX_CLASSES = 500
 MAX_NAME_LENGTH = 100
+ARCHIVES = (".zip", ".tar", ".gz", ".tgz", ".bz2", ".xz", ".7z", ".rar")
 
 
 class Source(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
-    """Labels in VOC, COCO or YOLO format. Paths are relative to the benchmark's root."""
+    """Labels in VOC, COCO or YOLO format, or `detectron2:NAME`. Paths start at the root."""
 
     annotations: str
     images: str | None = None
     split: str | None = None
-    part: Literal["train", "test"] | None = None  # one side of a seeded 80/20 split
+    # One side of the automatic 80/20 split, or the images that are not in the test set.
+    part: Literal["train", "test", "rest"] | None = None
 
 
 class Task(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -41,7 +43,9 @@ class Benchmark(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=T
     test: tuple[Source, ...] = ()
     merged_lists: tuple[str, ...] = ()  # the same for the test list
     root: str = ""  # where the sources' paths start; absolute once loaded
-    origin: str = ""  # set on loading: the built-in name, or the file
+    origin: str = ""  # set on loading: the built-in name, the file or the folder
+    whole_folder: bool = False  # name unused files anywhere under the root, not only by sources
+    remarks: tuple[str, ...] = ()  # what was decided in reading a folder
 
     def task(self, number: int) -> Task:
         if not 1 <= number <= len(self.tasks):
@@ -68,6 +72,7 @@ def load_benchmark(name_or_file: str | Path, data_root: Path = Path("data")) -> 
     if str(name_or_file) in built_in_names():
         path, base, origin = BUILT_IN / f"{name_or_file}.yaml", data_root, str(name_or_file)
     elif Path(name_or_file).is_file():
+        _refuse_data(Path(name_or_file))
         path, base = Path(name_or_file), Path(name_or_file).parent
         origin = str(path.resolve())
     else:
@@ -78,14 +83,46 @@ def load_benchmark(name_or_file: str | Path, data_root: Path = Path("data")) -> 
         )
     read = read_yaml(path, Benchmark)
     root = str((base / read.root).resolve())
-    return checked(
+    loaded = checked(
         structs.replace(read, name=read.name or path.stem, root=root, origin=origin), path
     )
+    _refuse_misspellings(read, loaded.known(len(loaded.tasks)), path)
+    return loaded
+
+
+def _refuse_data(path: Path) -> None:
+    if path.suffix.lower() in ARCHIVES:
+        raise UserError(f"{path} is an archive; unpack it, and give the folder")
+    if path.suffix.lower() in (".json", ".xml", ".txt", ".names") and (
+        path.stat().st_size > 2**20 or b"tasks" not in path.read_bytes()
+    ):
+        raise UserError(f"{path} is no benchmark file; for a data set, give its folder")
+
+
+def _refuse_misspellings(benchmark: Benchmark, classes: tuple[str, ...], path: Path) -> None:
+    targets = {f"the alias {key!r} leads to": name for key, name in benchmark.aliases.items()}
+    uses = [(use, name) for use, name in targets.items() if name.casefold() != UNKNOWN]
+    uses += [("there is a gloss for", name) for name in benchmark.glosses]
+    if mistakes := [
+        f"{use} {name!r}, which is no class{suggestion(name, classes)}"
+        for use, name in uses
+        if clean_name(name) not in classes
+    ]:
+        raise UserError(f"{path}: {'; '.join(mistakes)}")
 
 
 def load_class_list(path: Path) -> Benchmark:
     """One task from a text file with a class on each line."""
-    return checked(Benchmark(name=path.stem, tasks=(Task(tuple(read_lines(path, 1))),)), path)
+    task = Task(tuple(filter(None, class_lines(path))))
+    return checked(Benchmark(name=path.stem, tasks=(task,)), path)
+
+
+def class_lines(path: Path) -> list[str]:
+    """A class list's lines up to the last name. A single line may hold several, with commas."""
+    lines = [line.strip() for line in read_text(path, 1).rstrip().splitlines()]
+    if len(named := list(filter(None, lines))) == 1:
+        return [name for part in re.split("[,;\t]", named[0]) if (name := part.strip(" '\"[]"))]
+    return lines
 
 
 def clean_name(name: str) -> str:
@@ -94,7 +131,10 @@ def clean_name(name: str) -> str:
 
 
 def checked(benchmark: Benchmark, origin: Path) -> Benchmark:
-    """The benchmark with clean class names, or an error that says what is wrong with them."""
+    """The benchmark with clean class names, or an error that says what is wrong with them.
+
+    Aliases and glosses of classes that it lacks are dropped, as when later tasks are cut off.
+    """
     tasks = [structs.replace(t, classes=tuple(map(clean_name, t.classes))) for t in benchmark.tasks]
     if not tasks or not all(task.classes for task in tasks):
         raise UserError(f"{origin}: every task needs at least one class")
@@ -116,4 +156,6 @@ def checked(benchmark: Benchmark, origin: Path) -> Benchmark:
         seen[name.casefold()] = name
     aliases = {clean_name(key): clean_name(value) for key, value in benchmark.aliases.items()}
     glosses = {clean_name(key): clean_name(value) for key, value in benchmark.glosses.items()}
+    aliases = {key: to for key, to in aliases.items() if to in names or to.casefold() == UNKNOWN}
+    glosses = {name: gloss for name, gloss in glosses.items() if name in names}
     return structs.replace(benchmark, tasks=tuple(tasks), aliases=aliases, glosses=glosses)

@@ -11,7 +11,8 @@ from owod_common.errors import UserError
 def main(
     benchmark: BenchmarkFlag, data_root: DataRoot = Path("data"), as_json: JsonFlag = False
 ) -> None:
-    """Read every label and image, as training does first. Errors give a non-zero status.
+    """Read every label and image, as training does first, and write nothing. Errors give a
+    non-zero status.
 
     \b
     Example: python -m detector.check --benchmark my-dataset/

@@ -26,10 +26,13 @@ def read_yaml(path: Path, shape: type[T]) -> T:
         raise UserError(f"{path}: {' '.join(str(error).split())}") from None
 
 
-def write_yaml(path: Path, value: object, heading: str = "") -> None:
+def yaml_text(value: object) -> str:
     plain = msgspec.json.decode(msgspec.json.encode(value))
-    text = yaml.safe_dump(plain, sort_keys=False, allow_unicode=True, default_flow_style=None)
-    write_file(path, heading + text)
+    return yaml.safe_dump(plain, sort_keys=False, allow_unicode=True, default_flow_style=None)
+
+
+def write_yaml(path: Path, value: object, heading: str = "") -> None:
+    write_file(path, heading + yaml_text(value))
 
 
 def _check_depth(text: str) -> None:

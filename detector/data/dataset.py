@@ -1,20 +1,30 @@
 """A benchmark's images, with only the labels that a task may see."""
 
+import os
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
+
+from msgspec import structs
 
 from concepts.benchmark import Benchmark, Source, load_benchmark
 from detector.data.formats.annotations import Annotation
-from detector.data.formats.sources import LIST_FOLDERS, read_source
-from detector.data.labelled import LabelledImage, Problems, resolve
+from detector.data.formats.lists import LIST_FOLDERS
+from detector.data.formats.sources import Reader
+from detector.data.labelled import LabelledImage, resolve
+from detector.data.problems import Problems
+from detector.data.splitting import held_out
+from detector.data.unused import name_unused_classes, name_unused_files
 from owod_common.errors import UserError, listing, suggestion
 
 
 class Dataset:
     def __init__(self, benchmark: Benchmark) -> None:
         self.benchmark = benchmark
-        self.problems = Problems()
+        self.problems = Problems(remarks=list(benchmark.remarks))
+        self._reader = Reader(Path(benchmark.root), self.problems)
         self._read: dict[Source, list[LabelledImage]] = {}
 
     def training(self, task: int, classes: Sequence[str] | None = None) -> list[LabelledImage]:
@@ -28,6 +38,11 @@ class Dataset:
         for name in chosen.classes:
             if images and not counts[name]:
                 self.problems.errors.append(self._missing_class(name, task, counts))
+        listed = set(self.benchmark.known(len(self.benchmark.tasks)))
+        self.problems.name(
+            "training images with no box of any task's classes, unused",
+            [i.path.name for i in images if i.names and listed.isdisjoint(i.objects())],
+        )
         return [
             image.keeping(set(classes or own))
             for image in images
@@ -38,13 +53,19 @@ class Dataset:
         """Every test image once, with all its labels."""
         sources = self._sources(self.benchmark.test, self.benchmark.merged_lists)
         images = self._images(sources, "the test set")
-        first: dict[str, Path] = {}
-        for image in images:
-            if first.setdefault(image.id, image.path) != image.path:
-                self.problems.errors.append(
-                    f"the test images {first[image.id]} and {image.path} have one id; rename one"
-                )
-        return images
+        return _with_distinct_ids(images, self._reader.root)
+
+    def name_unused(self) -> None:
+        """Add to the problems every image, label file and class that no source or task uses."""
+        benchmark = self.benchmark
+        groups = [(task.train, task.merged_lists) for task in benchmark.tasks]
+        groups.append((benchmark.test, benchmark.merged_lists))
+        wholes = {_whole(source) for group in groups for source in self._sources(*group)}
+        for source in wholes - self._read.keys():
+            with suppress(UserError):  # another task's errors do not stop this one
+                self._reader.read(source)
+        name_unused_files(benchmark, self._reader)
+        name_unused_classes(benchmark, self._reader)
 
     def _sources(self, listed: Sequence[Source], merged_lists: Sequence[str]) -> Sequence[Source]:
         """The listed sources, or the community's split list when the root is a merged folder."""
@@ -58,9 +79,7 @@ class Dataset:
         before = len(self.problems.errors)
         images: dict[Path, LabelledImage] = {}
         for source in sources:
-            if source not in self._read:
-                self._read[source] = self._resolved(source)
-            for image in self._read[source]:
+            for image in self._of_source(source):
                 earlier = images.setdefault(image.path, image)
                 if earlier is not image:
                     images[image.path] = earlier.merged(image)
@@ -68,9 +87,23 @@ class Dataset:
             self.problems.errors.append(f"{owner} of {self.benchmark.name} has no images")
         return list(images.values())
 
+    def _of_source(self, source: Source) -> list[LabelledImage]:
+        if source not in self._read:
+            self._read[source] = self._part(source) if source.part else self._resolved(source)
+        return self._read[source]
+
+    def _part(self, source: Source) -> list[LabelledImage]:
+        images = self._of_source(_whole(source))
+        if source.part == "rest":
+            tested = [other for other in self.benchmark.test if other.part != "rest"]
+            test = {image.path for other in tested for image in self._of_source(other)}
+        else:
+            test = held_out([image.path for image in images], self.problems)
+        return [image for image in images if (image.path in test) == (source.part == "test")]
+
     def _resolved(self, source: Source) -> list[LabelledImage]:
         try:
-            annotations = read_source(source, Path(self.benchmark.root))
+            annotations = self._reader.read(source)
         except UserError as error:
             self.problems.errors.append(str(error))
             return []
@@ -95,3 +128,18 @@ class Dataset:
             unlisted
         )
         return f"class {name!r} of task {task} has no training box{hint}{others}"
+
+
+def _whole(source: Source) -> Source:
+    return structs.replace(source, part=None)
+
+
+def _with_distinct_ids(images: list[LabelledImage], root: Path) -> list[LabelledImage]:
+    """Namesakes go by their paths from the root: less the suffix, if that tells them apart."""
+    for suffix_kept in (False, True):
+        counts = Counter(image.id for image in images)
+        for index, image in enumerate(images):
+            if counts[image.id] > 1:
+                path = image.path if suffix_kept else image.path.with_suffix("")
+                images[index] = replace(image, long_id=os.path.relpath(path, root))
+    return images

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,10 @@ from PIL import ExifTags, Image, ImageOps
 
 from owod_common.errors import UserError, listing
 
-SUFFIXES = frozenset([".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff"])
+SUFFIXES = frozenset(
+    {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".bmp", ".tif", ".tiff"}
+    | {".heic", ".heif", ".hif", ".avif", ".jp2", ".ppm", ".pgm"}
+)
 MAX_PIXELS = 120_000_000
 
 
@@ -93,11 +97,14 @@ def read_frame(path: Path, *, verify: bool = False) -> Frame:
     """An image's upright size. `verify` also makes sure that the file is whole."""
     with _opened(path) as image:
         width, height = image.size
-        orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
+        # The HEIF and TIFF readers turn the picture themselves, and give its upright size.
+        applied = image.info.get("original_orientation")
+        orientation = applied or image.getexif().get(ExifTags.Base.Orientation, 1)
+        upright = applied or image.format == "TIFF"
         if verify and not (image.format == "JPEG" and _ends_like_jpeg(path)):
             image.load()
     turned = orientation in (5, 6, 7, 8)
-    size = (height, width) if turned else (width, height)
+    size = (height, width) if turned and not upright else (width, height)
     return Frame(*size, turned, orientation in range(2, 9))
 
 
@@ -107,8 +114,17 @@ def _ends_like_jpeg(path: Path) -> bool:
         return file.read() == b"\xff\xd9"
 
 
+@cache
+def _register_heif() -> None:
+    """For any file, since phones' HEIC photos often arrive renamed as .jpg."""
+    from pillow_heif import register_heif_opener
+
+    register_heif_opener()
+
+
 @contextmanager
 def _opened(path: Path) -> Iterator[Image.Image]:
+    _register_heif()
     try:
         with Image.open(path) as image:
             if image.width * image.height > MAX_PIXELS:
@@ -118,5 +134,5 @@ def _opened(path: Path) -> Iterator[Image.Image]:
         raise UserError(f"{path} has more than the limit of {MAX_PIXELS:,} pixels") from None
     except FileNotFoundError:
         raise UserError(f"{path}: no such image") from None
-    except (OSError, ValueError, SyntaxError, EOFError) as error:
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
         raise UserError(f"{path} is truncated or not an image ({error})") from None

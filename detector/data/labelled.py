@@ -1,8 +1,7 @@
 """Annotations checked against their images: the form in which the rest of the code sees labels."""
 
-from collections import defaultdict
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,8 @@ import numpy as np
 from concepts.benchmark import clean_name
 from detector.data.formats.annotations import Annotation
 from detector.data.images import Frame, read_frame
-from owod_common.errors import UserError, listing
+from detector.data.problems import Problems
+from owod_common.errors import UserError
 
 _clean_name = cache(clean_name)
 
@@ -26,10 +26,11 @@ class LabelledImage:
     names: tuple[str, ...]
     difficult: np.ndarray  # (n,) trained on, not scored
     crowd: np.ndarray  # (n,) neither trained on nor scored
+    long_id: str = ""  # set where another test image has the same name
 
     @property
     def id(self) -> str:
-        return self.path.stem
+        return self.long_id or self.path.stem
 
     def keeping(self, classes: Collection[str]) -> "LabelledImage":
         keep = [i for i, name in enumerate(self.names) if name in classes]
@@ -52,36 +53,14 @@ class LabelledImage:
         return [name for name, crowd in zip(self.names, self.crowd) if not crowd]
 
 
-@dataclass
-class Problems:
-    """Errors stop training. Warnings are about what was put right without guessing."""
-
-    errors: list[str] = field(default_factory=list)
-    _noted: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
-
-    def warn(self, kind: str, path: Path, count: int = 1) -> None:
-        self._noted[kind] += [path.name] * count
-
-    @property
-    def warnings(self) -> list[str]:
-        return [
-            f"{kind}: {len(names)} ({listing(dict.fromkeys(names))})"
-            for kind, names in self._noted.items()
-            if names
-        ]
-
-    def raise_errors(self) -> None:
-        if errors := list(dict.fromkeys(self.errors)):
-            more = f" (and {len(errors) - 3} more; detector.check lists all)" * (len(errors) > 3)
-            raise UserError("; ".join(errors[:3]) + more)
-
-
 def resolve(
     annotation: Annotation, aliases: Mapping[str, str], problems: Problems
 ) -> LabelledImage | None:
     """Put an annotation on its image's frame, or record why that cannot be done."""
     path, labels = annotation.image, annotation.labels
-    boxes = np.array([label.box for label in labels], dtype=np.float64).reshape(-1, 4)
+    corners = np.array([label.box for label in labels], dtype=np.float64).reshape(-1, 2, 2)
+    corners.sort(1)  # a box that was dragged backwards is the same box
+    boxes = corners.reshape(-1, 4)
     try:
         frame = read_frame(path, verify=True)
         if not np.isfinite(boxes).all():

@@ -7,7 +7,9 @@ from pathlib import Path
 
 from detector.data.dataset import Dataset
 from detector.data.labelled import LabelledImage
-from owod_common.errors import listing
+from detector.data.splitting import copies
+
+MOST_NAMES = 50  # in one warning
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,7 @@ class Survey:
     test: Counts | None
     errors: list[str]
     warnings: list[str]
+    noted: dict[str, list[str]]  # every name, where a warning gives only the first
 
 
 def survey(dataset: Dataset, last_task: int, first_task: int = 1) -> Survey:
@@ -42,12 +45,15 @@ def survey(dataset: Dataset, last_task: int, first_task: int = 1) -> Survey:
         trained.update(image.path for image in images)
     test, known = dataset.test() if benchmark.test else [], benchmark.known(last_task)
     counts = Counts.of(test, known) if benchmark.test else None
-    for image in test:
-        if image.path in trained:
-            dataset.problems.warn(
-                "test images that are trained on too, which flatters the figures", image.path
-            )
-    warnings = dataset.problems.warnings
-    if counts and test and (absent := [name for name in known if not counts.boxes[name]]):
-        warnings.append(f"classes with no test box, left out of the mean: {listing(absent)}")
-    return Survey(tasks, counts, list(dict.fromkeys(dataset.problems.errors)), warnings)
+    problems, leaked = dataset.problems, copies([image.path for image in test], trained)
+    problems.name(
+        "test images that are trained on too, left out of the scoring",
+        [image.long_id or image.path.name for image in test if image.path in leaked],
+    )
+    if counts and test:
+        absent = [name for name in known if not counts.boxes[name]]
+        problems.name("classes with no test box, left out of the mean", absent)
+    dataset.name_unused()
+    noted = {kind: list(dict.fromkeys(names)) for kind, names in problems.noted.items()}
+    errors = list(dict.fromkeys(problems.errors))
+    return Survey(tasks, counts, errors, problems.summary(MOST_NAMES), noted)

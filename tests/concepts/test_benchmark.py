@@ -14,6 +14,16 @@ def test_a_messy_class_list_gives_the_clean_classes(tmp_path):
     assert load_class_list(path).known(1) == ("cat", "fire hydrant", "café")
 
 
+def test_classes_on_one_line(tmp_path):
+    assert load_class_list(written(tmp_path, "cat, dog\n")).known(1) == ("cat", "dog")
+    assert load_class_list(written(tmp_path, "cat, wild\ndog")).known(1) == ("cat, wild", "dog")
+
+
+def test_an_archive_must_be_unpacked(tmp_path):
+    with pytest.raises(UserError, match="unpack it"):
+        load_benchmark(written(tmp_path, "PK", "data.ZIP"))
+
+
 def test_yaml_scalars_stay_text(tmp_path):
     path = written(tmp_path, "glosses:\ntasks:\n  - classes: [no, 007, 1.10, null]\n")
     assert load_benchmark(path).known(1) == ("no", "007", "1.10", "null")
@@ -29,8 +39,10 @@ def test_yaml_scalars_stay_text(tmp_path):
         ("tasks: [{classes: [a]}]\ntasks: []", "line 2: a repeated"),
         ("tasks: [{classes: [" + ",".join(f"c{i}" for i in range(501)) + "]}]", "limit is 500"),
         ("tasks: [", "b.yaml"),
+        ("aliases: {pup: Dog}\ntasks: [{classes: [dog]}]", "'pup' leads to 'Dog'.*mean 'dog'"),
+        ("glosses: {dgo: hound}\ntasks: [{classes: [dog]}]", "gloss for 'dgo'.*mean 'dog'"),
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_mistakes_are_named(tmp_path, text, message):
     with pytest.raises(UserError, match=message):

@@ -1,20 +1,25 @@
-"""What the three label readers return, and how they find an annotation's image."""
+"""What the label readers return, and how a file name in a label file finds its image."""
 
+import math
+import os
 import unicodedata
 from collections import defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from detector.data.formats.folder_names import path_words
 from detector.data.images import SUFFIXES, visible_files
 from owod_common.errors import UserError, listing
-from owod_common.files import read_lines
+
+Box = tuple[float, float, float, float]  # x0, y0, x1, y1, counted from 0
 
 
 class Label(NamedTuple):
     name: str
-    box: tuple[float, float, float, float]  # x0, y0, x1, y1, counted from 0
+    box: Box  # its corners may come in either order
     difficult: bool = False
     crowd: bool = False
 
@@ -27,6 +32,30 @@ class Annotation:
     labels: list[Label] = field(default_factory=list)
     size: tuple[float, float] | None = None  # the width and height that the labels were made on
     relative: bool = False  # boxes are fractions of the image
+
+
+def around_points(values: Sequence[float]) -> Box:
+    """The box around x, y, x, y, ..."""
+    return min(values[::2]), min(values[1::2]), max(values[::2]), max(values[1::2])
+
+
+def around_centre(x: float, y: float, width: float, height: float, degrees: float = 0) -> Box:
+    """The upright box around one that may be turned about its centre."""
+    if degrees:
+        turn = math.radians(degrees % 360)
+        cos, sin, width, height = map(abs, (math.cos(turn), math.sin(turn), width, height))
+        width, height = round(width * cos + height * sin, 9), round(width * sin + height * cos, 9)
+    return x - width / 2, y - height / 2, x + width / 2, y + height / 2
+
+
+def turned(box: Box, degrees: float) -> Box:
+    x0, y0, x1, y1 = box
+    return around_centre((x0 + x1) / 2, (y0 + y1) / 2, x1 - x0, y1 - y0, degrees)
+
+
+def first_bytes(file: Path, count: int = 4096) -> bytes:
+    with file.open("rb") as opened:
+        return opened.read(count)
 
 
 def image_key(name: str) -> str:
@@ -48,30 +77,40 @@ class ImageFolder:
         for path in self.paths:
             self._by_key[image_key(path.name)].append(path)
 
-    def find(self, name: str) -> Path:
+    def named(self, name: str) -> list[Path]:
+        """The images of that name, in any folder and of any type."""
+        return self._by_key.get(image_key(name)) or self._by_key.get(image_key(unquote(name)), [])
+
+    def find(self, name: str, preference: Callable[[Path], int] = lambda _: 0) -> Path:
         """The file that `name` means. One that is missing gets a path that says so when read."""
-        name = name.replace("\\", "/")
-        found = self._by_key.get(image_key(name)) or self._by_key.get(image_key(unquote(name)))
-        if not found:
-            return self.folder / PurePosixPath(name.replace("\0", "")).name
+        name = name.replace("\\", "/").replace("\0", "")
+        found = self.named(name)
+        if len(found) == 1 and "/" not in name:
+            return found[0]
+        wanted, exact = PurePosixPath(name), Path(os.path.normpath(self.folder / name))
+        if len(found) > 1 and "/" in name and exact in found:
+            return exact
+        if "/" in name and exact.is_relative_to(self.folder) and os.path.isdir(exact.parent):
+            # The folder that it names is here, so a namesake in another folder is another image.
+            found = [path for path in found if path.is_relative_to(exact.parent)]
         if len(found) > 1:
-            wanted = PurePosixPath(name)
             ranks = [
-                (_shared_folders(p, wanted), p.suffix == wanted.suffix, -len(p.parts))
-                for p in found
+                (
+                    _shared_folders(path, wanted),
+                    preference(path),
+                    not path_words(path.parent.relative_to(self.folder)),
+                    path.suffix == wanted.suffix,
+                    -len(path.parts),
+                )
+                for path in found
             ]
-            found = [path for path, rank in zip(found, ranks) if rank == max(ranks)]
+            best = max(ranks)
+            found = [path for path, rank in zip(found, ranks) if rank == best]
         if len(found) > 1:
-            raise UserError(
-                f"the labels of {name!r} could be those of {listing(found)}; rename one"
-            )
-        return found[0]
+            raise UserError(f"{name!r} could be any of {listing(found)}; rename one")
+        return found[0] if found else exact
 
 
 def _shared_folders(path: Path, wanted: PurePosixPath) -> int:
     pairs = zip(reversed(path.parent.parts), reversed(wanted.parent.parts))
     return next((i for i, (a, b) in enumerate([*pairs, (0, 1)]) if a != b))
-
-
-def read_split(path: Path) -> list[str]:
-    return read_lines(path, 100)

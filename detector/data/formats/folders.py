@@ -1,124 +1,176 @@
 """A data set's folder, as a labelling tool exported it, turned into a benchmark of one task."""
 
 import os
-from collections import Counter
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from msgspec import structs
 
-from concepts.benchmark import Benchmark, Source, Task, checked, clean_name, load_benchmark
-from detector.data.formats import yolo
-from detector.data.formats.sources import read_source
-from detector.data.images import SUFFIXES, visible_files
+from concepts.benchmark import UNKNOWN, Benchmark, Source, Task, checked, clean_name
+from detector.data.formats import lists, ultralytics, yolo
+from detector.data.formats.annotations import Annotation
+from detector.data.formats.coco_files import Splits, coco_sources
+from detector.data.formats.folder_names import is_aside, plain_split
+from detector.data.formats.label_files import NoLabels
+from detector.data.formats.sources import LABEL_SUFFIXES, Reader
+from detector.data.images import visible_files
+from detector.data.problems import Problems
+from detector.data.splitting import held_out
 from owod_common.command import note
 from owod_common.errors import UserError, listing
-from owod_common.yaml_files import read_yaml, write_yaml
 
-HEADING = "# Written from the data set's folder. Edit it freely: add glosses, a domain or tasks.\n"
-VALIDATION = ("val", "valid", "validation")
-
-
-def benchmark_from_folder(folder: Path, file: Path) -> Benchmark:
-    """Write the folder's benchmark to `file`, unless one is there: it may have been edited."""
-    if file.exists():
-        existing = load_benchmark(file)
-        if Path(existing.root) != folder.resolve():
-            raise UserError(f"{file} describes {existing.root}, not {folder}; choose another --out")
-        note(f"Using {file}; delete it to read the folder's classes and splits again.")
-        return existing
-    train, test = _roles(_splits(folder))
-    counts = Counter(
-        clean_name(label.name)
-        for source in train
-        for annotation in read_source(source, folder)
-        for label in annotation.labels
-        if not label.crowd
-    )
-    if not counts:
-        raise UserError(f"the training labels in {folder} hold no box")
-    root = os.path.relpath(folder.resolve(), file.resolve().parent)
-    task = Task(tuple(sorted(counts)), train)
-    write_yaml(
-        file,
-        checked(Benchmark(name=folder.resolve().name, tasks=(task,), test=test, root=root), folder),
-        HEADING,
-    )
-    note(f"Wrote {file}.")
-    return load_benchmark(file)
+HELD_OUT = ("test", "eval", "val")  # the first that a data set has is its test set
+Read = Callable[[Source], list[Annotation]]
 
 
-def _splits(folder: Path) -> dict[str, Source]:
-    """The folder's sets of labels, by the name of their split."""
+def describe_folder(path: Path) -> Benchmark:
+    """`path` is the folder, or the Ultralytics data file at its top. Nothing is written."""
+    root = (path if path.is_dir() else path.parent).resolve()
+    reader, remarks = Reader(root, Problems()), list[str]()
+    read = cache(reader.read)
+    data_file = _data_file(root) if path.is_dir() else root / path.name
+    splits = _stated_splits(data_file, reader, remarks) if data_file else {}
+    if not splits:
+        splits = _found_splits(_labels(reader), reader, read)
+    elif data_file and splits.keys().isdisjoint(HELD_OUT):
+        beside = Source(str(data_file.parent.relative_to(root)))
+        with suppress(UserError):  # a val folder or list that the data file does not mention
+            found = _found_splits({None: [beside]}, reader, read)
+            splits = found if found.keys() & HELD_OUT else splits
+    train, test = _roles(_labelled(splits, read, remarks))
+    classes = set[str]()
+    for source in train:
+        annotations, unseen = read(structs.replace(source, part=None)), set[Path]()
+        if source.part == "train":
+            unseen = held_out([item.image for item in annotations], Problems())
+            if not unseen:
+                test = [other for other in test if other != structs.replace(source, part="test")]
+        elif source.part == "rest":
+            unseen = {item.image for other in test for item in read(other)}
+        shown = (label for item in annotations if item.image not in unseen for label in item.labels)
+        classes.update(map(clean_name, {label.name for label in shown if not label.crowd}))
+    if not test:
+        remarks.append("there is only one photo to train on, so none is held out for testing")
+    if not (names := sorted(name for name in classes if name.casefold() != UNKNOWN)):
+        raise UserError(f"the training labels in {path} hold no box of a named class")
+    task = Task(tuple(names), tuple(train))
+    benchmark = Benchmark(name=root.name, tasks=(task,), test=tuple(test), whole_folder=True)
+    places = {"root": str(root), "origin": str(path.resolve())}
+    return checked(structs.replace(benchmark, remarks=tuple(remarks), **places), path)
 
-    def relative(path: Path) -> str:
-        return str(path.relative_to(folder))
 
-    files = visible_files(folder, [".json", ".xml", ".yaml", ".yml"])
-    for path in files:
-        if path.parent == folder and path.name in yolo.NAME_FILES:
-            data = read_yaml(path, yolo.DataFile)
-            places = {"train": data.train, "val": data.val, "test": data.test}
-            usable = [
-                s
-                for s in places
-                if yolo.has_split(path, s) and (s == "train" or places[s] != data.train)
-            ]
-            return {s: Source(path.name, split=s) for s in usable} or {"all": Source(path.name)}
-    if cocos := [path for path in files if path.suffix == ".json" and _is_coco(path)]:
-        names = [_split_name(relative(path)) or relative(path) for path in cocos]
-        if len(set(names)) < len(names):
-            raise UserError(
-                f"{folder} has several COCO files for one split "
-                f"({listing(map(relative, cocos))}); write a benchmark file"
-            )
-        return {n: Source(relative(p), _coco_images(p, folder)) for n, p in zip(names, cocos)}
-    if parts := {
-        name: Source(name) for name in ("train", *VALIDATION, "test") if (folder / name).is_dir()
-    }:
-        return parts
-    lists = {path.stem for path in (folder / "ImageSets" / "Main").glob("*.txt")}
-    named = {
-        s: Source(".", split=s) for s in ("train", "trainval", *VALIDATION, "test") if s in lists
+def _data_file(root: Path) -> Path | None:
+    """The outermost YAML file with class names, whatever it is called."""
+    files = [
+        file
+        for file in visible_files(root, ultralytics.YAML_SUFFIXES)
+        if not is_aside(file.parent.relative_to(root)) and ultralytics.is_data_file(file)
+    ]
+    files = [file for file in files if len(file.parts) == min(len(f.parts) for f in files)]
+    files = [file for file in files if file.name in yolo.NAME_FILES] or files
+    files = [file for file in files if ultralytics.stated_splits(file)]
+    if len(files) > 1:
+        raise UserError(
+            f"{root} has several data files ({listing(files)}); name one as --benchmark"
+        )
+    return files[0] if files else None
+
+
+def _stated_splits(data_file: Path, reader: Reader, remarks: list[str]) -> Splits:
+    splits: Splits = defaultdict(list)
+    seen, stated = [], ultralytics.stated_splits(data_file)
+    for key in sorted(stated, key=lambda key: (plain_split(key) != "train", key != "val")):
+        try:
+            places = ultralytics.places(data_file, key)
+        except UserError:
+            there = {plain_split(path.name) for path in data_file.parent.iterdir()}
+            if stated[key][0] not in ultralytics.BOILERPLATE or plain_split(key) in there:
+                raise
+            remarks.append(f"{data_file.name} names {stated[key][0]}, which the export lacks")
+            continue
+        if places not in seen:  # `val` must be given, so people repeat `train` there
+            seen.append(places)
+            name = str(data_file.relative_to(reader.root))
+            splits[plain_split(key)].append(Source(name, split=key))
+    return dict(splits)
+
+
+def _labels(reader: Reader) -> Splits:
+    """The labels of the format that covers most images."""
+    root = reader.root
+    cocos, covered = coco_sources(reader.folder(root))
+    try:
+        paired = len(reader.label_files(root, None).pairing.files)
+    except UserError as error:
+        if cocos:
+            return cocos
+        if not isinstance(error, NoLabels):
+            raise
+        others = [file.name for file in visible_files(root, (*LABEL_SUFFIXES, ".csv", ".zip"))]
+        raise UserError(
+            f"{root} holds no VOC, COCO or YOLO labels of its images; export them as one of those"
+            + f" (not read: {listing(others)})" * bool(others)
+        ) from None
+    return cocos if cocos and covered >= paired else {None: [Source(".")]}
+
+
+def _found_splits(labels: Splits, reader: Reader, read: Read) -> Splits:
+    """The splits that the label files' names give, or else lists, or else folders."""
+    wholes = [source for split in (None, "train", "trainval") for source in labels.get(split, ())]
+    if labels.keys() & HELD_OUT or len(wholes) != 1:
+        return labels
+    (whole,), root = wholes, reader.root
+    listed: Splits = {
+        split: [structs.replace(whole, split=str(file.relative_to(root))) for file in files]
+        for split, files in lists.find_lists(root, reader.folder(root)).items()
     }
-    return named if len(named) > 1 else {"all": Source(".")}
+    if not listed.keys() & HELD_OUT:
+        named = set(reader.splits_by_folder(whole, [item.image for item in read(whole)]))
+        if named.isdisjoint(HELD_OUT):
+            return labels  # tools call an unsplit export "train"
+        listed = {s: [structs.replace(whole, split=s)] for s in sorted(filter(None, named))}
+    return listed if listed.keys() & {"train", "trainval"} else listed | {None: [whole]}
 
 
-def _roles(splits: dict[str, Source]) -> tuple[tuple[Source, ...], tuple[Source, ...]]:
-    """The training and the test sources: the folder's own split, or else a seeded one."""
-    held_out = next((name for name in ("test", *VALIDATION) if name in splits), None)
-    unused = (
-        {"train", *VALIDATION}
-        if held_out == "test" and "trainval" in splits
-        else {"trainval"}
-        if held_out and "train" in splits
-        else set()
-    )
-    train = tuple(
-        source for name, source in splits.items() if name != held_out and name not in unused
-    )
-    if held_out and train:
-        return train, (splits[held_out],)
-    train, test = (
-        tuple(structs.replace(s, part=part) for s in splits.values()) for part in ("train", "test")
-    )
-    return train, test
+def _labelled(splits: Splits, read: Read, remarks: list[str]) -> Splits:
+    """Less the held-out splits that come without labels, as a challenge's test set does."""
+
+    def counts(source: Source) -> bool:
+        try:  # a missing image must stay, to be reported
+            return any(item.labels or not os.path.exists(item.image) for item in read(source))
+        except NoLabels:
+            return False
+
+    bare = [name for name in HELD_OUT if name in splits and not any(map(counts, splits[name]))]
+    if "val" in bare and splits.keys() & HELD_OUT == set(bare):
+        raise UserError(
+            "found no labels of the val split's images; label them, or remove the split "
+            "to get an automatic one"
+        )
+    remarks += [f"the {name} split has no labels, so it is not used" for name in bare]
+    return {name: sources for name, sources in splits.items() if name not in bare}
 
 
-def _is_coco(path: Path) -> bool:
-    with path.open("rb") as file:
-        start = file.read(2**20)
-    return b'"images"' in start or b'"annotations"' in start
-
-
-def _split_name(path: str) -> str | None:
-    return next(
-        (name for name in ("trainval", "train", "test", "val") if name in path.lower()), None
-    )
-
-
-def _coco_images(path: Path, folder: Path) -> str | None:
-    """The split's own folder of images where it has one, since splits may repeat a file name."""
-    split = path.stem.rpartition("_")[2]
-    places = (folder / "images" / split, folder / split, path.parent, folder)
-    found = next((p for p in places if p.is_dir() and visible_files(p, SUFFIXES)), None)
-    return str(found.relative_to(folder)) if found else None
+def _roles(splits: Splits) -> tuple[Sequence[Source], Sequence[Source]]:
+    """The training and the test sources: the folder's own split, or else an automatic one."""
+    tested = next((name for name in HELD_OUT if name in splits), None)
+    others = {name: sources for name, sources in splits.items() if name != tested}
+    if "trainval" in others and tested == "val" and "train" in others:
+        del others["trainval"]
+    elif "trainval" in others:
+        others = {name: others[name] for name in others if name not in ("train", "val")}
+    if not tested or not others:
+        every = [source for sources in (others or splits).values() for source in sources]
+        train, test = ([structs.replace(s, part=part) for s in every] for part in ("train", "test"))
+        return train, test
+    if spare := [name for name in HELD_OUT if name in others]:
+        note(f"The {tested} split is the test set, so {spare[0]} is trained on too.")
+    overlapping = (None, "trainval") if tested == "val" else (None,)
+    return [
+        structs.replace(source, part="rest") if name in overlapping else source
+        for name, sources in others.items()
+        for source in sources
+    ], splits[tested]

@@ -1,109 +1,139 @@
 """YOLO labels: one text file for each image, with boxes as fractions of it."""
 
-from collections.abc import Sequence
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 
-from msgspec import Struct
-
-from detector.data.formats.annotations import Annotation, ImageFolder, Label, read_split
-from detector.data.images import visible_files
+from concepts.benchmark import class_lines
+from detector.data.formats import ultralytics
+from detector.data.formats.annotations import (
+    Annotation,
+    Box,
+    Label,
+    around_centre,
+    around_points,
+    first_bytes,
+)
+from detector.data.problems import Problems
 from owod_common.errors import UserError
 from owod_common.files import read_lines
 from owod_common.yaml_files import read_yaml
 
+MAX_MEGABYTES = 10
 NAME_FILES = ("data.yaml", "data.yml", "dataset.yaml", "classes.txt", "obj.names")
-Places = str | list[str]
+OTHER_NAME_FILES = re.compile(r"(?i).+\.(names|labels)|(\w*classes|class_?names|names|labels)\.txt")
 
 
-class DataFile(Struct):
-    names: list[str] | dict[int, str]
-    path: str = ""
-    train: Places = ""
-    val: Places = ""
-    test: Places = ""
+@dataclass(frozen=True)
+class Classes:
+    names: dict[int, str]
+    pose: bool = False  # rows are a box and then keypoints
 
 
-def names_file(folder: Path) -> Path | None:
-    """The class list in or just above a folder of labels."""
-    places = (folder, folder / "labels", *folder.resolve().parents[:2])
-    return next((p / name for p in places for name in NAME_FILES if (p / name).is_file()), None)
+def is_labels(file: Path) -> bool:
+    return bool(re.match(rb"\W*\d+(\.0*)?([ \t]+-?[\d.][-\d.e]*){4}", first_bytes(file)))
 
 
-def read_names(path: Path) -> dict[int, str]:
-    names = read_yaml(path, DataFile).names if is_data_file(path) else read_lines(path, 1)
-    return names if isinstance(names, dict) else dict(enumerate(names))
+def class_lists(files: Iterable[Path], home: Path) -> dict[Path, list[Path]]:
+    """The label files by the class list nearest above them: each folder may have its own."""
+    folders, found = defaultdict(list), defaultdict(list)
+    for file in files:
+        folders[file.parent].append(file)
+    for folder, own in folders.items():
+        inside = [place for place in (folder, *folder.parents) if place.is_relative_to(home)]
+        beside = [place for place in sorted(home.iterdir()) if place.name.lower() in _BESIDE]
+        usual = (place / name for place in home.parents[:2] for name in NAME_FILES)
+        options = (path for place in (*inside, *beside) for path in _class_lists_in(place))
+        if path := next(options, None) or next(filter(Path.is_file, usual), None):
+            found[path] += own
+    return found
 
 
-def is_data_file(path: Path) -> bool:
-    return path.suffix.lower() in (".yaml", ".yml")
+_BESIDE = ("labels", "images", "train", "cfg", "data")
 
 
-def has_split(data_file: Path, split: str) -> bool:
-    """Exports often name splits that they do not include."""
-    try:
-        return bool(split_images(data_file, split))
-    except UserError:
-        return False
-
-
-def split_images(data_file: Path, split: str) -> list[Path]:
-    """The images of one of data.yaml's splits."""
-    data, root = read_yaml(data_file, DataFile), data_file.parent
-    places = {"train": data.train, "val": data.val, "valid": data.val, "test": data.test}.get(split)
-    if not places:
-        raise UserError(f"{data_file} has no split {split!r}")
-    images: list[Path] = []
-    for place in [places] if isinstance(places, str) else places:
-        # Exports write "../train/images", or a path of the machine that they were made on.
-        parts = place.replace("\\", "/").split("/")
-        tails = [
-            root.joinpath(*parts[start:]) for start in range(len(parts)) if parts[start] != ".."
-        ]
-        options = [*tails[:1], root / data.path / place, *tails[1:]]
-        found = next((path for path in options if path.exists()), None)
-        if not found:
-            raise UserError(f"{data_file}: its {split} images, {place}, are not there")
-        folder = ImageFolder(found if found.is_dir() else root)
-        images += folder.paths if found.is_dir() else map(folder.find, read_split(found))
-    return images
-
-
-def read_yolo(
-    names_path: Path, labels: Path, images: Sequence[Path], folder: ImageFolder
-) -> list[Annotation]:
-    """The images' annotations from the files under `labels`. No file means no objects."""
-    names = read_names(names_path)
-    files = {}
-    for file in visible_files(labels, [".txt"]):
-        parts = ["images" if part == "labels" else part for part in file.with_suffix("").parts]
-        files[folder.find("/".join(parts))] = file
-    if images and not any(image in files for image in images):
-        raise UserError(f"no label file under {labels} is named after an image such as {images[0]}")
+def _class_lists_in(folder: Path) -> list[Path]:
+    if usual := [folder / name for name in NAME_FILES if (folder / name).is_file()]:
+        return usual
     return [
-        Annotation(image, _labels(files[image], names) if image in files else [], relative=True)
-        for image in images
+        path
+        for path in sorted(folder.glob("[!.]*"))
+        if OTHER_NAME_FILES.fullmatch(path.name) or ultralytics.is_data_file(path)
     ]
 
 
-def _labels(file: Path, names: dict[int, str]) -> list[Label]:
+def read_classes(path: Path, files: Iterable[Path], problems: Problems) -> Classes:
+    """`files` are all the label files that number their classes by this list."""
+    if path.suffix.lower() not in ultralytics.YAML_SUFFIXES:
+        classes = Classes(_numbered_lines(path, files, problems))
+    else:
+        data = read_yaml(path, ultralytics.DataFile)
+        if isinstance(data.names, str):
+            names = _numbered_lines(path.parent / data.names, files, problems)
+        else:
+            names = data.names if isinstance(data.names, dict) else dict(enumerate(data.names))
+        classes = Classes(names, bool(data.kpt_shape))
+    twice = [name for name, count in Counter(classes.names.values()).items() if count > 1]
+    problems.name(f"classes that {path.name} lists twice, read as one", twice)
+    return classes
+
+
+def _numbered_lines(path: Path, files: Iterable[Path], problems: Problems) -> dict[int, str]:
+    """A line's number is its class's. Blank lines count, unless a box has the number of one."""
+    lines = class_lines(path)
+    if blank := [number for number, line in enumerate(lines) if not line]:
+        used = {row.split()[0] for file in files for row in read_lines(file, MAX_MEGABYTES)}
+        counted = used.isdisjoint(map(str, blank))
+        problems.remarks.append(
+            f"line {blank[0] + 1} of {path.name} is blank, and "
+            + (
+                "keeps its class number"
+                if counted
+                else "is passed over, since boxes use its number"
+            )
+        )
+        lines = lines if counted else list(filter(None, lines))
+    return {number: line for number, line in enumerate(lines) if line}
+
+
+def read_yolo(file: Path, image: Path, classes: Classes, problems: Problems) -> Annotation:
     labels = []
-    for line in read_lines(file, 10):
+    for line in read_lines(file, MAX_MEGABYTES):
         try:
             index, *values = map(float, line.split())
-            if index not in names:
+            if index not in classes.names:
                 raise ValueError(f"the class list has no number {index:g}")
-            labels.append(Label(names[int(index)], _box(values)))
+            labels.append(Label(classes.names[int(index)], _box(values, classes.pose)))
         except ValueError as error:
             raise UserError(f"{file}: cannot read {line[:60]!r}: {error}") from None
-    return labels
+        if len(values) == 5:
+            problems.warn("boxes with a confidence, as predictions have, read as labels", file)
+    return Annotation(image, labels, relative=True)
 
 
-def _box(values: list[float]) -> tuple[float, float, float, float]:
+def _box(values: list[float], pose: bool) -> Box:
+    if pose or _has_visibility_flags(values):
+        values = values[:4]
+    elif len(values) == 5:
+        if not 0 <= values[4] <= 1:
+            raise ValueError("a fifth value is a confidence; give a turned box as its 4 corners")
+        values = values[:4]
     if any(value > 2 for value in values):
         raise ValueError("coordinates are fractions of the image, not pixels")
-    if len(values) in (4, 5):  # a fifth value is a confidence
-        x, y, width, height = values[:4]
-        return x - width / 2, y - height / 2, x + width / 2, y + height / 2
+    if len(values) == 4:
+        return around_centre(*values)
     if len(values) < 6 or len(values) % 2:
-        raise ValueError("a row is a class and then a box (4 values) or a polygon (pairs)")
-    return min(values[::2]), min(values[1::2]), max(values[::2]), max(values[1::2])
+        raise ValueError(
+            "a row is a class and then a box (4 values) or a polygon (pairs); "
+            "keypoints need 'kpt_shape' in data.yaml"
+        )
+    return around_points(values)
+
+
+def _has_visibility_flags(values: list[float]) -> bool:
+    """Keypoints as x, y and 0, 1 or 2, in a row that cannot be a polygon."""
+    flags = set(values[6::3])
+    shaped = len(values) >= 7 and len(values) % 3 == 1 and flags <= {0, 1, 2}
+    return shaped and (len(values) % 2 == 1 or 2 in flags or not any(values[4:]))

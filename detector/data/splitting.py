@@ -1,0 +1,60 @@
+"""The automatic split, for a data set that has none of its own."""
+
+from collections.abc import Callable, Collection, Sequence
+from pathlib import Path
+
+from detector.data.problems import Problems
+from owod_common.files import digest, file_digest
+
+TEST_SHARE = 0.2
+
+
+def held_out(images: Sequence[Path], problems: Problems) -> set[Path]:
+    """The test side. An image's own name decides, so it keeps its side when others are added."""
+    # Roboflow's augmented copies of a photo share the start of their names.
+    draws = {image: _draw(image.stem.split(".rf.")[0]) for image in images}
+    if len(set(draws.values())) == 1 and len({image.parent for image in images}) > 1:
+        draws = {image: _draw(image.parent.name) for image in images}  # scene-1/rgb.png, ...
+    if len(set(draws.values())) < 2:
+        return set()
+    test = {image for image, draw in draws.items() if draw < TEST_SHARE}
+    if len(test) in (0, len(draws)):
+        lowest = min(draws.values())
+        test = {image for image, draw in draws.items() if draw == lowest}
+        problems.remarks.append(
+            f"too few images for a lasting split: {min(test).name} is held out for now; "
+            "add images, or make train and val folders"
+        )
+    trained_on = copies(test, draws.keys() - test)
+    if trained_on == test:
+        # Nothing would be left to test on, so the copies come over, if training can spare them.
+        widened = test | copies(draws.keys() - test, test)
+        return widened if len(widened) < len(draws) else test
+    problems.name("copies of training images, not held out", sorted(p.name for p in trained_on))
+    return test - trained_on
+
+
+def _draw(name: str) -> float:
+    return int(digest(name), 16) / 2**256
+
+
+def copies(images: Collection[Path], others: Collection[Path]) -> set[Path]:
+    """The images that have the bytes of one of the others. Few files are read in full."""
+    marks: tuple[Callable[[Path], object], ...] = (_size, _middle, file_digest)
+    for mark in marks:
+        ours = {path: mark(path) for path in images if path.is_file()}
+        theirs = {path: mark(path) for path in others if ours and path.is_file()}
+        shared = set(ours.values()) & set(theirs.values())
+        images = [path for path, value in ours.items() if value in shared]
+        others = [path for path, value in theirs.items() if value in shared]
+    return set(images)
+
+
+def _size(path: Path) -> int:
+    return path.stat().st_size
+
+
+def _middle(path: Path) -> int:
+    with path.open("rb") as file:
+        file.seek(_size(path) // 2)
+        return hash(file.read(1024))
