@@ -40,7 +40,7 @@ def split_in(name: str) -> tuple[str | None, tuple[str, ...]]:
     """The split that a whole word names (train, trainval, val, eval or test), and the other
     words, less numbers."""
     matches = {word: _SPLIT.fullmatch(word) for word in words(name) if not word.isdigit()}
-    named = frozenset(match.lastgroup for match in matches.values() if match)
+    named = frozenset(str(match.lastgroup) for match in matches.values() if match)
     joint = {frozenset(["train", "val"]): "trainval", frozenset(["test", "val"]): "test"}
     split = next(iter(named)) if len(named) == 1 else joint.get(named)
     return split, tuple(word for word, match in matches.items() if not match)

@@ -102,7 +102,7 @@ def _names_images(file: Path, folder: ImageFolder) -> bool:
 
 def _darknet_lists(root: Path) -> dict[str, list[Path]]:
     """obj.data says which list is which, whatever they are called."""
-    found = {}
+    found: dict[str, list[Path]] = {}
     for data in sorted(root.glob("*.data")):
         text = first_bytes(data).decode(errors="replace").replace("\\", "/")
         for key, place in re.findall(r"(?m)^\s*(train|valid)\s*=\s*(.*\S)", text):

@@ -79,11 +79,8 @@ class Reader:
         home, split = path if path.is_dir() else path.parent, source.split
         self.seen_images.update(labels.folder.paths)
         self.seen_labels.update(labels.candidates)
-        if split and ultralytics.is_data_file(path) and not split.endswith(lists.LIST_SUFFIXES):
-            stated = ultralytics.stated_splits(path)
-        else:
-            stated = {}
-        if split and stated:
+        may_be_key = split and not split.endswith(lists.LIST_SUFFIXES)
+        if split and may_be_key and ultralytics.stated_splits(path):
             images = self._stated_images(path, split, labels.folder)
         elif split:
             images = self._chosen(source, home, labels.folder, labels.images())
@@ -97,8 +94,7 @@ class Reader:
     def _label_files(self, path: Path, images: str | None) -> LabelFiles:
         home = path if path.is_dir() else path.parent
         stated: list[Path] = []
-        is_data_file = ultralytics.is_data_file(path)
-        splits = ultralytics.stated_splits(path) if is_data_file else {}
+        splits = ultralytics.stated_splits(path)
         folder = self.folder(home) if splits and not images else self._images(images, home)
         for split in splits:
             try:

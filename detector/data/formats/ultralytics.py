@@ -35,9 +35,10 @@ def is_data_file(path: Path) -> bool:
 
 
 def stated_splits(data_file: Path) -> dict[str, list[str]]:
-    """Each split's places as they are written, by its key."""
+    """Each split's places as they are written, by its key. Other files state none."""
     splits = {}
-    for key, value in read_yaml(data_file, dict[str, Any]).items():
+    entries = read_yaml(data_file, dict[str, Any]) if is_data_file(data_file) else {}
+    for key, value in entries.items():
         if plain_split(key) and value not in ("null", "~", "None", []):
             splits[key] = list(map(str, value)) if isinstance(value, list) else [str(value)]
     return splits

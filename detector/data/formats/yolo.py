@@ -23,6 +23,7 @@ from owod_common.yaml_files import read_yaml
 
 MAX_MEGABYTES = 10
 NAME_FILES = ("data.yaml", "data.yml", "dataset.yaml", "classes.txt", "obj.names")
+NAME_FOLDERS = ("labels", "images", "train", "cfg", "data")  # whose list may serve all folders
 OTHER_NAME_FILES = re.compile(r"(?i).+\.(names|labels)|(\w*classes|class_?names|names|labels)\.txt")
 
 
@@ -38,20 +39,18 @@ def is_labels(file: Path) -> bool:
 
 def class_lists(files: Iterable[Path], home: Path) -> dict[Path, list[Path]]:
     """The label files by the class list nearest above them: each folder may have its own."""
-    folders, found = defaultdict(list), defaultdict(list)
+    folders = defaultdict(list)
+    found: dict[Path, list[Path]] = defaultdict(list)
     for file in files:
         folders[file.parent].append(file)
     for folder, own in folders.items():
         inside = [place for place in (folder, *folder.parents) if place.is_relative_to(home)]
-        beside = [place for place in sorted(home.iterdir()) if place.name.lower() in _BESIDE]
+        beside = [place for place in sorted(home.iterdir()) if place.name.lower() in NAME_FOLDERS]
         usual = (place / name for place in home.parents[:2] for name in NAME_FILES)
         options = (path for place in (*inside, *beside) for path in _class_lists_in(place))
         if path := next(options, None) or next(filter(Path.is_file, usual), None):
             found[path] += own
     return found
-
-
-_BESIDE = ("labels", "images", "train", "cfg", "data")
 
 
 def _class_lists_in(folder: Path) -> list[Path]:
