@@ -20,9 +20,14 @@ def main(
     Example: python -m concepts.answers export answers.jsonl
     """
     from concepts.llm.cache import AnswerCache
+    from owod_common.outputs import replacing_file
 
     store = AnswerCache(cache)
-    count = store.export_to(file) if action == "export" else store.import_from(file)
+    if action == "export":
+        with replacing_file(file, "concepts.answers") as draft:
+            count = store.export_to(draft)
+    else:
+        count = store.import_from(file)
     finish(
         {"path": file, "answers": count}, f"{action.title()}ed {count} answers.", as_json=as_json
     )

@@ -21,11 +21,13 @@ def main(
     """
     from concepts.review import views
     from concepts.vocabulary import load_vocabulary
+    from owod_common.outputs import replacing_file
 
     vocabulary = load_vocabulary(vocab).vocabulary
     text = views.of_classes(vocabulary, names) if names else views.overview(vocabulary)
     if html:
-        views.write_html(vocabulary, html)
+        with replacing_file(html, "concepts.show") as draft:
+            views.write_html(vocabulary, draft)
         text = f"{text}\nWrote {html}" if names else f"Wrote {html}"
     finish(vocabulary.document(), text, as_json=as_json)
 

@@ -22,8 +22,11 @@ def main(
     """
     from detector.inference.onnx_graph import export
     from detector.runs.folder import STARTER, open_run
+    from owod_common.outputs import replacing_file
 
-    export(open_run(folder or STARTER), out)
+    trained = open_run(folder or STARTER)
+    with replacing_file(out, "detector.export") as draft:
+        export(trained, draft)
     finish({"path": out}, f"Wrote {out}", as_json=as_json)
 
 

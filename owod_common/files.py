@@ -64,11 +64,16 @@ def read_json(path: Path, shape: type[T], megabytes: int) -> T:
 
 @contextmanager
 def staged(target: Path) -> Iterator[Path]:
-    """Yield a path to fill, as a file or a folder; it becomes `target` only once it is whole."""
+    """Yield a path to fill, as a file or a folder; it becomes `target` only once it is whole.
+
+    A file that it replaces passes on its mode.
+    """
     target.parent.mkdir(parents=True, exist_ok=True)
     draft = target.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         yield draft
+        if target.is_file():
+            shutil.copymode(target, draft)
         draft.replace(target)
     except OSError as error:
         raise UserError(f"cannot write {target}: {error.strerror or error}") from error
