@@ -34,7 +34,8 @@ class DetectionTable:
 
     @classmethod
     def joined(cls, parts: Sequence["DetectionTable"]) -> "DetectionTable":
-        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts))))
+        none = cls(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros((0, 4)), np.zeros(0))
+        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in (none, *parts)))))
 
 
 def read_detections(

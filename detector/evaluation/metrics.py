@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from msgspec import Struct
@@ -25,6 +26,14 @@ class Metrics(Struct, frozen=True):
     a_ose: int
     ap: dict[str, float]
     protocol: str
+    map_coco: float | None = None  # AP 0.5:0.95 of the known classes, under every protocol
+    ap50: float | None = None  # this and the next four under the coco protocol alone
+    ap75: float | None = None
+    ap_small: float | None = None
+    ap_medium: float | None = None
+    ap_large: float | None = None
+    left_out: int = 0  # test images that were trained on, and so are not scored
+    unrecorded_tasks: tuple[int, ...] = ()  # whose training images are not known for certain
 
 
 @dataclass(frozen=True)
@@ -72,6 +81,21 @@ def wilderness_impact(known: Sequence[Curve]) -> float:
     return float(errors / total) if total else 0.0
 
 
+def mean_ap(ap: dict[str, float], names: Sequence[str]) -> float | None:
+    values = [ap[name] for name in names if name in ap]
+    return float(np.mean(values)) if values else None
+
+
+def known_aps(ap: dict[str, float], classes: Sequence[str], previous: int) -> dict[str, Any]:
+    """The fields of `Metrics` that follow from each class's AP."""
+    return {
+        "map_known": mean_ap(ap, classes),
+        "map_previous": mean_ap(ap, classes[:previous]),
+        "map_current": mean_ap(ap, classes[previous:]),
+        "ap": ap,
+    }
+
+
 def summarise(
     matches: Matches, truth: Truth, classes: Sequence[str], previous: int, protocol: Protocol
 ) -> Metrics:
@@ -82,22 +106,14 @@ def summarise(
         for name, curve in zip(classes, known)
         if curve.objects
     }
-
-    def mean(names: Sequence[str]) -> float | None:
-        values = [ap[name] for name in names if name in ap]
-        return float(np.mean(values)) if values else None
-
     found = matches.rank[matches.true & (matches.detections.labels == truth.unknown)]
     there = unknown.objects
     return Metrics(
-        map_known=mean(classes),
-        map_previous=mean(classes[:previous]),
-        map_current=mean(classes[previous:]),
+        **known_aps(ap, classes, previous),
         u_recall=100 * len(found) / there if there else None,
         u_recall_10=100 * int((found < 10).sum()) / there if there else None,
         u_ap=unknown.average_precision(eleven_point=protocol.eleven_point) if there else None,
         wi=wilderness_impact(known),
         a_ose=int((matches.on_unknown >= 0).sum()),
-        ap=ap,
         protocol=protocol.name,
     )

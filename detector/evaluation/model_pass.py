@@ -1,14 +1,16 @@
 """Running a trained model over a test set."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from msgspec import structs
 
 from concepts.vocabulary import Concept
 from detector.data.dataset import Dataset
 from detector.data.labelled import LabelledImage
 from detector.evaluation.detections import DetectionTable
+from detector.evaluation.leaks import HeldOut
 from detector.evaluation.matching import MIN_IOU, paired_iou
 from detector.evaluation.protocols import Protocol
 from detector.evaluation.scoring import Scored, checked_test_set, score
@@ -32,14 +34,18 @@ class Evaluation:
     sightings: list[Sighting]
 
 
-def evaluate_run(engine: Engine, dataset: Dataset, protocol: Protocol) -> Evaluation:
+def evaluate_run(
+    engine: Engine, dataset: Dataset, protocol: Protocol, test: HeldOut | None = None
+) -> Evaluation:
+    """Without `test`, on the whole test set, trained on or not."""
     task, classes = engine.run.settings.task, engine.run.pinned.vocabulary.classes
     if dataset.benchmark.known(task) != classes:
         raise UserError(
             f"{engine.run.path} knows other classes than task {task} of {dataset.benchmark.name}"
         )
     processes.join(engine.device)
-    images = checked_test_set(dataset)
+    test = test or HeldOut(checked_test_set(dataset))
+    images = test.images
 
     def look(number: int) -> tuple[DetectionTable, list[Sighting]]:
         image = images[number]
@@ -58,11 +64,13 @@ def evaluate_run(engine: Engine, dataset: Dataset, protocol: Protocol) -> Evalua
         }
         return table, _sightings(image, boxes, kinds)
 
-    tables, sightings = zip(*processes.spread(look, range(len(images)), "evaluating"))
-    table = DetectionTable.joined(tables)
-    return Evaluation(
-        table, score(table, images, dataset, task, protocol), [s for own in sightings for s in own]
+    seen = processes.spread(look, range(len(images)), "evaluating")
+    table = DetectionTable.joined([own for own, _ in seen])
+    scored = score(table, images, dataset, task, protocol)
+    metrics = structs.replace(
+        scored.metrics, left_out=test.left_out, unrecorded_tasks=test.unrecorded_tasks
     )
+    return Evaluation(table, replace(scored, metrics=metrics), [s for _, own in seen for s in own])
 
 
 def _sightings(

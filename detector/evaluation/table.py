@@ -13,17 +13,41 @@ def columns(metrics: Metrics) -> dict[str, str]:
     def shown(value: float | None) -> str:
         return "" if value is None else f"{value:.1f}"
 
+    coco = {
+        "AP 0.5": metrics.ap50,
+        "AP 0.75": metrics.ap75,
+        "AP small": metrics.ap_small,
+        "AP medium": metrics.ap_medium,
+        "AP large": metrics.ap_large,
+    }
     return {
         "mAP previous": shown(metrics.map_previous),
         "mAP current": shown(metrics.map_current),
         "mAP both": shown(metrics.map_known),
+        "AP 0.5:0.95": shown(metrics.map_coco),
+        **{name: shown(value) for name, value in coco.items() if metrics.protocol == "coco"},
         "U-Recall": shown(metrics.u_recall),
         "U-Recall@10": shown(metrics.u_recall_10),
         "U-AP": shown(metrics.u_ap),
         "WI": f"{metrics.wi:.4f}",
         "A-OSE": str(metrics.a_ose),
         "protocol": metrics.protocol,
+        "left out": str(metrics.left_out),
     }
+
+
+def remarks(metrics: Metrics) -> list[str]:
+    """What a reader of the figures must know about the test set."""
+    lines, count = [], metrics.left_out
+    if count:
+        images = "1 test image was" if count == 1 else f"{count} test images were"
+        lines.append(f"{images} trained on, and so left out of the scoring.")
+    if tasks := ", ".join(map(str, metrics.unrecorded_tasks)):
+        lines.append(
+            "It is not known whether a scored image was trained on: the run has no record of the "
+            f"images of task {tasks}, so only those that its benchmark lists were compared."
+        )
+    return lines
 
 
 def markdown(rows: Sequence[Row]) -> str:

@@ -11,8 +11,9 @@ from detector.data.images import read_image
 from detector.evaluation.matching import MIN_IOU, paired_iou
 from detector.evaluation.metrics import Curve, curves
 from detector.evaluation.model_pass import Evaluation, concept_aucs
+from detector.evaluation.protocols import PROTOCOLS
 from detector.evaluation.scoring import Scored
-from detector.evaluation.table import columns
+from detector.evaluation.table import columns, remarks
 from detector.inference.api import Detector
 from detector.report.gallery import PHOTO_SIDE, photo_entry, write_gallery
 from detector.settings.flags import Display
@@ -26,7 +27,7 @@ def write_assessment(
     scored, vocabulary = evaluation.scored, detector.vocabulary
     labels = (*vocabulary.classes, UNKNOWN)
     mistakes = _mistakes(scored, labels)
-    evenly = range(0, len(scored.images), -(-len(scored.images) // PHOTOS))
+    evenly = range(0, len(scored.images), -(-len(scored.images) // PHOTOS) or 1)
     shown = list(dict.fromkeys([*evenly, *(mistake["photo"] for mistake in mistakes)]))
     paths = [scored.images[number].path for number in shown]
     photos = [
@@ -40,11 +41,11 @@ def write_assessment(
             evaluation.sightings, kind, getattr(vocabulary, kind), vocabulary.classes
         ).items()
     ]
-    aps = scored.metrics.ap | {UNKNOWN: scored.metrics.u_ap}
+    eleven_point = PROTOCOLS[scored.metrics.protocol].eleven_point
     assessment = {
         "metrics": {name: value for name, value in columns(scored.metrics).items() if value},
         "curves": [
-            (name, aps[name], _polyline(curve))
+            (name, curve.average_precision(eleven_point=eleven_point), _polyline(curve))
             for name, curve in zip(labels, curves(scored.matches, scored.truth))
             if curve.objects
         ],
@@ -59,7 +60,11 @@ def write_assessment(
         f"The figures are over {len(scored.images)} test images; {len(photos)} are shown."
     )
     write_gallery(
-        path, f"{benchmark}, task {settings.task}", photos, remarks=[remark], assessment=assessment
+        path,
+        f"{benchmark}, task {settings.task}",
+        photos,
+        remarks=[remark, *remarks(scored.metrics)],
+        assessment=assessment,
     )
 
 

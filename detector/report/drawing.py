@@ -31,8 +31,10 @@ def drawn(image: Image.Image, boxes: Iterable[Box], scale: float) -> Image.Image
 
 
 def jpeg(image: Image.Image, quality: int = 88) -> bytes:
-    content = io.BytesIO()
-    image.save(content, "JPEG", quality=quality, icc_profile=None)
+    """The pixels alone. Pillow would pass on a photo's comment and other metadata."""
+    content, bare = io.BytesIO(), image.copy()
+    bare.info = {}
+    bare.save(content, "JPEG", quality=quality)
     return content.getvalue()
 
 
