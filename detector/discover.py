@@ -30,18 +30,19 @@ def main(
     \b
     Example: python -m detector.discover new-photos/ --model runs/mine/task1
     """
-    from detector.data.images import find_images
     from detector.discovery import grouping, sheets
     from detector.discovery.naming import Namer
     from detector.inference.engine import Engine
     from detector.runs.folder import STARTER, open_run
+    from detector.workflows.photos import DISCOVER, find_photos
+    from owod_common.outputs import Outputs
 
-    paths = find_images([folder], skip=out / "sheets")
-    sheets.refuse_if_named(out)
-    engine = Engine(open_run(model or STARTER), device, cached=True)
-    namer = Namer(nouns) if suggest else None
-    groups = grouping.group(grouping.find_unknowns(engine, paths, display), distance, min_size)
-    summaries = sheets.write_groups(groups, engine.run.pinned.vocabulary, namer, folder, model, out)
+    paths = find_photos([folder])
+    with Outputs(out, DISCOVER).replacing(sheets.files_at_stake(out)) as draft:
+        engine = Engine(open_run(model or STARTER), device, cached=True)
+        namer, vocabulary = Namer(nouns) if suggest else None, engine.run.pinned.vocabulary
+        groups = grouping.group(grouping.find_unknowns(engine, paths, display), distance, min_size)
+        summaries = sheets.write_groups(groups, vocabulary, namer, folder, model, out, draft)
     files = {
         "report": out / sheets.PAGE,
         "annotations": out / sheets.ANNOTATIONS,

@@ -19,11 +19,14 @@ def main(
     task: Annotated[int | None, Option(help="The task that the detections are for.")] = None,
     protocol: Annotated[ProtocolName, Option(help="The rules of scoring.")] = "default",
     out: Annotated[Path | None, Option(help="For metrics and report [default: the run].")] = None,
+    coco_results: Annotated[
+        Path | None, Option(help="Also write the known boxes here, in COCO's result format.")
+    ] = None,
     data_root: DataRoot = Path("data"),
     device: Device = "auto",
     as_json: JsonFlag = False,
 ) -> None:
-    """Give known mAP, unknown recall and AP, wilderness impact and open-set errors.
+    """Give known mAP, AP 0.5:0.95, unknown recall and AP, wilderness impact and open-set errors.
 
     \b
     Example: python -m detector.evaluate runs/t1
@@ -34,13 +37,14 @@ def main(
     from detector.data.benchmarks import open_benchmark
     from detector.data.dataset import Dataset
     from detector.evaluation.scoring import score_file
-    from detector.evaluation.table import columns, markdown
+    from detector.evaluation.table import columns, markdown, remarks
     from detector.runs.folder import REPORT, open_run
     from owod_common.files import digest
 
     rules, report = PROTOCOLS[protocol], None
     if detections and benchmark and task is not None and not folder:
-        metrics = score_file(detections, Dataset(open_benchmark(benchmark, data_root)), task, rules)
+        dataset = Dataset(open_benchmark(benchmark, data_root))
+        metrics = score_file(detections, dataset, task, rules, coco_results)
     elif folder and not detections:
         trained = open_run(folder)
         if task not in (None, trained.settings.task):
@@ -55,10 +59,11 @@ def main(
         from detector.workflows.assess_run import assess
 
         engine = Engine(trained, device, overrides or (), cached=True)
-        metrics, report = assess(engine, Dataset(chosen), rules, out), out / REPORT
+        metrics, report = assess(engine, Dataset(chosen), rules, out, coco_results), out / REPORT
     else:
         raise UserError("give either a run folder, or --detections with --benchmark and --task")
-    text = markdown([columns(metrics)]) + f"Report: {report}" * bool(report)
+    text = markdown([columns(metrics)]) + "".join(f"{line}\n" for line in remarks(metrics))
+    text += f"Report: {report}" * bool(report)
     finish(msgspec.to_builtins(metrics) | {"report": report}, text.strip(), as_json=as_json)
 
 

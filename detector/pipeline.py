@@ -41,7 +41,6 @@ def main(
     from detector.data.benchmarks import SAMPLE, open_benchmark
     from detector.data.dataset import Dataset
     from detector.data.survey import survey
-    from detector.evaluation.table import markdown
     from detector.runs.folder import choose_config
 
     config = choose_config(training, overrides or (), None)
@@ -58,6 +57,7 @@ def main(
     from owod_common.hardware import pick_device
 
     processes.join(pick_device(training.device))
+    processes.on_first(lambda: task_chain.check_chain(chosen, last, folder))
     pins = processes.on_first(
         lambda: task_chain.vocabularies(chosen, last, llm, folder / "vocab", vocab or (), edits)
     )
@@ -73,8 +73,7 @@ def main(
         }
         for s in stages
     ]
-    rows = task_chain.table_rows(stages)
-    text = (markdown(rows) if rows else "") + GENERATED * (benchmark == SAMPLE)
+    text = task_chain.summary(stages) + GENERATED * (benchmark == SAMPLE)
     text += f"\nRun: {stages[-1].run.path}" + "".join(
         f"\nReport: {s.report}" for s in stages if s.report
     )

@@ -23,9 +23,9 @@ def main(
     \b
     Example: python -m detector.predict photo.jpg
     """
-    from detector.data.images import find_images
+    from detector.workflows.photos import find_photos
 
-    paths = find_images(images, skip=out / "drawn")
+    paths = find_photos(images)
 
     from detector.inference.api import Detector
     from detector.workflows.predict_photos import predict

@@ -29,7 +29,7 @@ def main(
     from detector.data.dataset import Dataset
     from detector.discovery import next_task, sheets
     from detector.evaluation.protocols import PROTOCOLS
-    from detector.evaluation.table import markdown
+    from detector.runs.claim import check_folder
     from detector.runs.folder import STARTER, choose_config, open_run
     from detector.workflows import task_chain
     from owod_common.files import read_json
@@ -39,16 +39,16 @@ def main(
     config, parent = choose_config(training, overrides or (), previous), previous.pinned.vocabulary
     images = (discovery / origin.images).resolve()
     classes, labels = next_task.label_groups(discovery, images, parent.classes)
-    benchmark = next_task.add_task(previous, classes, labels, images)
-    pinned = Builder(llm.oracle(), benchmark, discovery / "vocab").ensure(
-        parent.task + 1, None, parent
-    )
     folder, rules = out or discovery / "run", PROTOCOLS["default"]
-    stage = task_chain.run_task(
-        Dataset(benchmark), pinned, config, folder, previous, rules, training.device
-    )
+    check_folder(folder, (*parent.classes, *classes))
+    with next_task.adding_task(previous, classes, labels, images) as benchmark:
+        builder = Builder(llm.oracle(), benchmark, discovery / "vocab")
+        pinned = builder.ensure(parent.task + 1, None, parent)
+        stage = task_chain.run_task(
+            Dataset(benchmark), pinned, config, folder, previous, rules, training.device
+        )
     result = {"path": folder, "vocab": pinned.path, "benchmark": benchmark.origin}
-    text = (markdown(task_chain.table_rows([stage])) if stage.metrics else "") + f"Run: {folder}"
+    text = task_chain.summary([stage]) + f"Run: {folder}"
     finish(result | {"metrics": msgspec.to_builtins(stage.metrics)}, text, as_json=as_json)
 
 

@@ -2,7 +2,9 @@
 
 import json
 import os
-from itertools import accumulate
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import accumulate, chain, count
 from pathlib import Path
 from typing import cast
 
@@ -26,7 +28,10 @@ from detector.runs.folder import Run
 from owod_common.command import note
 from owod_common.errors import UserError, suggestion
 from owod_common.files import digest, read_text, write_file
+from owod_common.outputs import Outputs, replacing_file
 from owod_common.yaml_files import read_yaml, write_yaml
+
+COMMAND = "detector.teach"
 
 
 def label_groups(
@@ -67,13 +72,20 @@ def label_groups(
             )
     # Named by its content: a benchmark that was taught before still needs its own labels.
     labels = discovery / f"labels-{digest(labelled)[:8]}.json"
-    write_coco(labels, labelled)
+    with Outputs(discovery, COMMAND).replacing(whole=False) as draft:
+        write_coco(draft / labels.name, labelled)
     return tuple(dict.fromkeys(names.values())), labels
 
 
-def add_task(run: Run, classes: tuple[str, ...], labels: Path, images: Path) -> Benchmark:
-    """Append the task to the run's benchmark file. Where that file is built in, gone, read-only
-    or has later tasks of its own, a copy in the discovery's folder gets the task."""
+@contextmanager
+def adding_task(
+    run: Run, classes: tuple[str, ...], labels: Path, images: Path
+) -> Iterator[Benchmark]:
+    """Yield the run's benchmark with the new task; its file gets the task if the block succeeds.
+
+    Where that file is built in, gone, read-only or has later tasks of its own, a copy in the
+    discovery's folder gets the task.
+    """
     number, discovery = run.settings.task, labels.parent
     try:
         benchmark = run.benchmark()
@@ -84,22 +96,42 @@ def add_task(run: Run, classes: tuple[str, ...], labels: Path, images: Path) -> 
     extended = checked(
         structs.replace(benchmark, tasks=(*benchmark.tasks[:number], task)), discovery / NAMES
     )
-    if extended.tasks == benchmark.tasks:
-        return benchmark
     file = Path(benchmark.origin)
     own = benchmark.origin not in ("", *built_in_names()) and os.access(file, os.W_OK)
-    if own and len(benchmark.tasks) == number and (text := _with_task(read_text(file, 1), task)):
-        write_file(file, text)
+    if extended.tasks == benchmark.tasks:
+        yield benchmark
+    elif own and len(benchmark.tasks) == number and _with_task(read_text(file, 1), task):
+        yield extended
+        _append(file, benchmark, task)
     else:
-        file = discovery / "benchmark.yaml"
-        write_yaml(
-            file,
-            structs.replace(
-                extended, origin="", root=os.path.relpath(benchmark.root, discovery.resolve())
-            ),
-        )
+        file = _place_for_copy(extended, discovery)
+        yield structs.replace(extended, origin=str(file.resolve()))
+        if not file.exists():
+            root = os.path.relpath(benchmark.root, discovery.resolve())
+            with replacing_file(file, COMMAND) as draft:
+                write_yaml(draft, structs.replace(extended, origin="", root=root))
     note(f"Task {number + 1} is in {file}.")
-    return load_benchmark(file)
+
+
+def _append(file: Path, before: Benchmark, task: Task) -> None:
+    """The file is read again, since its owner may have edited it during the training."""
+    if os.environ.get("RANK", "0") != "0":
+        return
+    text = _with_task(read_text(file, 1), task)
+    if not text or load_benchmark(file).tasks != before.tasks:
+        raise UserError(f"the tasks in {file} changed during the training; run the command again")
+    write_file(file, text)
+
+
+def _place_for_copy(benchmark: Benchmark, discovery: Path) -> Path:
+    """A file with these tasks already, or else a free name: an earlier run may need its own."""
+    names = chain(["benchmark.yaml"], (f"benchmark-{number}.yaml" for number in count(2)))
+    return next(
+        file
+        for file in (discovery / name for name in names)
+        if not file.exists()
+        or structs.replace(load_benchmark(file), origin=benchmark.origin) == benchmark
+    )
 
 
 def _with_task(text: str, task: Task) -> str | None:
@@ -112,7 +144,8 @@ def _with_task(text: str, task: Task) -> str | None:
     lines, end = text.splitlines(), tasks.end_mark.line + (tasks.end_mark.column > 0)
     dash = lines[tasks.start_mark.line].index("-")
     lines.insert(end, " " * dash + "- " + json.dumps(msgspec.to_builtins(task), ensure_ascii=False))
-    return "\n".join(lines) + "\n"
+    newline = "\r\n" if "\r\n" in text else "\n"
+    return newline.join(lines) + newline
 
 
 def _without_data(run: Run, root: Path) -> Benchmark:

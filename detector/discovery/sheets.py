@@ -15,10 +15,8 @@ from detector.data.formats.coco import write_coco
 from detector.data.images import read_image
 from detector.discovery.grouping import Find
 from detector.report.drawing import data_uri, jpeg
-from owod_common.errors import UserError
 from owod_common.files import write_file, write_json
 from owod_common.pages import write_page
-from owod_common.yaml_files import read_yaml
 
 NAMES, ANNOTATIONS, PAGE, ORIGIN = "names.yaml", "annotations.json", "groups.html", "discovery.json"
 TILE, COLUMNS, MOST_TILES = 112, 8, 24
@@ -35,11 +33,10 @@ class Origin(Struct):
     images: str
 
 
-def refuse_if_named(out: Path) -> None:
-    if (out / NAMES).exists() and read_yaml(out / NAMES, dict[str, str]):
-        raise UserError(
-            f"{out / NAMES} has names for the groups that are there; choose another --out"
-        )
+def files_at_stake(out: Path) -> list[str]:
+    """What a discovery in `out` may replace; the number of its sheets is not known beforehand."""
+    there = (path.relative_to(out).as_posix() for path in out.glob("sheets/group-*.jpg"))
+    return [NAMES, ANNOTATIONS, PAGE, ORIGIN, *there]
 
 
 def write_groups(
@@ -49,7 +46,9 @@ def write_groups(
     folder: Path,
     run: Path | None,
     out: Path,
+    draft: Path,
 ) -> list[dict[str, Any]]:
+    """The files are written into `draft`, with paths that hold once they are in `out`."""
     summaries, sheets = [], []
     objects: dict[tuple[Path, tuple[int, int]], list[tuple[str, Sequence[float]]]] = defaultdict(
         list
@@ -62,7 +61,7 @@ def write_groups(
             for i in np.unique(np.linspace(0, len(members) - 1, MOST_TILES).astype(int))
         ]
         sheet = _sheet(crops)
-        write_file(out / "sheets" / f"{key}.jpg", jpeg(sheet))
+        write_file(draft / "sheets" / f"{key}.jpg", jpeg(sheet))
         sheets.append(data_uri(sheet, TILE * COLUMNS))
         typical = np.mean([find.shared for find in members], 0)
         summaries.append(
@@ -87,11 +86,11 @@ def write_groups(
     images = [
         (os.path.relpath(path, folder), size, own) for (path, size), own in sorted(objects.items())
     ]
-    write_coco(out / ANNOTATIONS, images)
-    write_json(out / ORIGIN, Origin(from_out(run) if run else None, from_out(folder)))
+    write_coco(draft / ANNOTATIONS, images)
+    write_json(draft / ORIGIN, Origin(from_out(run) if run else None, from_out(folder)))
     write_page(
         Path(__file__).with_name(PAGE),
-        out / PAGE,
+        draft / PAGE,
         title="Unknown objects",
         groups=list(zip(summaries, sheets)),
     )
@@ -99,7 +98,7 @@ def write_groups(
         f"{s['id']}:   # {s['size']} boxes" + f", perhaps {s['name']}" * bool(s["name"])
         for s in summaries
     )
-    write_file(out / NAMES, NAMES_HEADING + "".join(line + "\n" for line in lines))
+    write_file(draft / NAMES, NAMES_HEADING + "".join(line + "\n" for line in lines))
     return summaries
 
 

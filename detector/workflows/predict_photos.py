@@ -14,12 +14,14 @@ from detector.inference.api import Box, Detector
 from detector.report.drawing import drawn, jpeg
 from detector.report.gallery import PHOTOS_PER_FILE, photo_entry, write_gallery
 from detector.runs.folder import REPORT
+from detector.workflows.photos import DRAWN, PREDICT, public_names
 from owod_common.command import note, progress
 from owod_common.errors import UserError
-from owod_common.files import staged, write_file
+from owod_common.files import write_file
+from owod_common.outputs import Outputs
 from owod_common.parallel import threaded
 
-DRAWN = "drawn"
+DETECTIONS = "detections.json"
 DRAWN_SIDE = 1000  # a large JPEG is drawn at a fraction of its size, at least this long
 
 
@@ -35,27 +37,43 @@ class Outcome:
 
 def predict(detector: Detector, paths: Sequence[Path], out: Path) -> Outcome:
     """Unreadable images are reported and skipped. Memory holds one part of the report."""
-    outcome, names = Outcome(out / "detections.json", out / REPORT), _drawn_names(paths)
+    outcome, names = Outcome(out / DETECTIONS, out / REPORT), _drawn_names(paths)
     parts = [REPORT, *(f"report-{n + 1}.html" for n in range(1, -(-len(paths) // PHOTOS_PER_FILE)))]
+    files = [DETECTIONS, *parts, *(f"{DRAWN}/{name}" for name in names.values())]
+    with Outputs(out, PREDICT).replacing(files) as draft:
+        _write(detector, names, parts, draft, outcome)
+    return outcome
 
-    def look(path: Path) -> tuple[list[dict[str, Any]], dict[str, Any]] | UserError:
+
+def _write(
+    detector: Detector, names: dict[Path, str], parts: list[str], out: Path, outcome: Outcome
+) -> None:
+    paths = list(names)
+    public = public_names(paths)
+
+    def look(path: Path) -> tuple[list[dict[str, Any]], dict[str, Any]] | str:
         try:
             result, image = detector(path), read_image(path, DRAWN_SIDE)
         except UserError as error:
-            return error
+            note(f"Skipped: {error}")
+            # Less the path, and less the decoder's own words, which repeat it.
+            cause = str(error).partition(str(path))[2].partition(" (")[0]
+            return public[path] + (cause or " cannot be read")
         picture = drawn(image, result, image.width / result.size[0])
         write_file(out / DRAWN / names[path], jpeg(picture), durable=False)
-        return [_record(path, box) for box in result], photo_entry(path.name, image, result)
+        return [_record(path, public[path], box) for box in result], photo_entry(
+            path.name, image, result
+        )
 
     seen = iter(progress(threaded(look, paths), "predicting", total=len(paths)))
-    with staged(outcome.detections) as draft, draft.open("wb") as file:
+    with (out / DETECTIONS).open("wb") as file:
         file.write(b"[")
         for part in parts:
             photos, skipped = [], []
             for found in islice(seen, PHOTOS_PER_FILE):
-                if isinstance(found, UserError):
+                if isinstance(found, str):
                     skipped.append(f"Skipped: {found}")
-                    outcome.failed.append(str(found))
+                    outcome.failed.append(found)
                     continue
                 photos.append(found[1])
                 for record in found[0]:
@@ -65,21 +83,18 @@ def predict(detector: Detector, paths: Sequence[Path], out: Path) -> Outcome:
                     outcome.known += record["category"] != UNKNOWN
             if len(outcome.failed) == len(paths):
                 raise UserError(f"no image could be read: {outcome.failed[0]}")
-            for line in skipped:
-                note(line)
             outcome.images += len(photos)
             write_gallery(
                 out / part, "Detections", photos, remarks=skipped, links=parts * (len(parts) > 1)
             )
         file.write(b"\n]\n")
-    return outcome
 
 
-def _record(path: Path, box: Box) -> dict[str, Any]:
+def _record(path: Path, name: str, box: Box) -> dict[str, Any]:
     x0, y0, x1, y1 = box.xyxy
     return {
         "image_id": path.stem.encode(errors="replace").decode(),
-        "file": str(path).encode(errors="replace").decode(),
+        "file": name,
         "category": box.label,
         "bbox": [round(value, 2) for value in (x0, y0, x1 - x0, y1 - y0)],
         "score": round(box.score, 4),

@@ -13,15 +13,20 @@ from concepts.vocabulary import Pinned, load_vocabulary, shipped
 from detector.data.dataset import Dataset
 from detector.evaluation.metrics import Metrics
 from detector.evaluation.protocols import Protocol
-from detector.evaluation.table import columns, comma_separated, markdown
+from detector.evaluation.table import columns, comma_separated, markdown, remarks
 from detector.inference.engine import Engine
+from detector.runs.claim import check_folder
 from detector.runs.folder import METRICS, REPORT, Run
 from detector.settings.config import Config
 from detector.training.task import train_task
-from detector.workflows.assess_run import assess
+from detector.workflows.assess_run import assess, stored_metrics
 from owod_common import processes
 from owod_common.command import note
-from owod_common.files import digest, read_json, write_file
+from owod_common.files import write_file
+from owod_common.outputs import Outputs
+
+COMMAND = "detector.pipeline"
+TABLES = {"results.md": markdown, "results.csv": comma_separated}
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,19 @@ class Stage:
     @property
     def report(self) -> Path | None:
         return self.run.path / REPORT if self.metrics else None
+
+
+def task_folder(out: Path, task: int) -> Path:
+    return out / f"task{task}"
+
+
+def check_chain(benchmark: Benchmark, last_task: int, out: Path) -> None:
+    """Refuse what can be refused before the LLM is asked and anything is trained."""
+    for task in range(1, last_task + 1):
+        check_folder(task_folder(out, task), benchmark.known(task))
+    if (task_folder(out, 1) / METRICS).exists():
+        Outputs(out, COMMAND).set_aside(TABLES)
+    Outputs(out, COMMAND).check(TABLES)
 
 
 def vocabularies(
@@ -76,14 +94,9 @@ def run_task(
     run = train_task(dataset, task, pinned, config, out, previous, device)
     if not dataset.benchmark.test:
         return Stage(run, pinned.path, None)
-    labels = [(image.id, image.names, image.boxes.tolist()) for image in dataset.test()]
-    stamp, wanted = out / ".evaluated", digest([protocol.name, labels])
-    if not processes.on_first(
-        lambda: (out / METRICS).exists() and stamp.exists() and stamp.read_text() == wanted
-    ):
-        assess(Engine(run, device, cached=True), dataset, protocol, out)
-        processes.on_first(partial(write_file, stamp, wanted))
-    return Stage(run, pinned.path, read_json(out / METRICS, Metrics, 10))
+    stored = processes.on_first(partial(stored_metrics, run, dataset, protocol))
+    metrics = stored or assess(Engine(run, device, cached=True), dataset, protocol, out)
+    return Stage(run, pinned.path, metrics)
 
 
 def run_chain(
@@ -98,12 +111,28 @@ def run_chain(
     for task, pinned in enumerate(pins, 1):
         previous = stages[-1].run if stages else None
         stages.append(
-            run_task(dataset, pinned, config, out / f"task{task}", previous, protocol, device)
+            run_task(dataset, pinned, config, task_folder(out, task), previous, protocol, device)
         )
-        if rows := table_rows(stages):
-            write_file(out / "results.md", markdown(rows))
-            write_file(out / "results.csv", comma_separated(rows))
+        processes.on_first(lambda: _write_tables(stages, out))
     return stages
+
+
+def _write_tables(stages: Sequence[Stage], out: Path) -> None:
+    with Outputs(out, COMMAND).replacing() as draft:
+        if rows := table_rows(stages):
+            for name, layout in TABLES.items():
+                write_file(draft / name, layout(rows))
+
+
+def summary(stages: Sequence[Stage]) -> str:
+    """The table of the stages that have figures, and what must be said about their test set."""
+    rows = table_rows(stages)
+    return (markdown(rows) if rows else "") + "".join(
+        f"Task {stage.run.settings.task}: {line}\n"
+        for stage in stages
+        if stage.metrics
+        for line in remarks(stage.metrics)
+    )
 
 
 def table_rows(stages: Sequence[Stage]) -> list[dict[str, object]]:

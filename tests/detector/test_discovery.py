@@ -5,9 +5,10 @@ import pytest
 
 from concepts.benchmark import Source, Task, load_benchmark
 from detector.discovery.next_task import _with_task, label_groups
-from detector.discovery.sheets import refuse_if_named
+from detector.discovery.sheets import files_at_stake
 from detector.runs.folder import open_run
 from owod_common.errors import UserError
+from owod_common.outputs import Outputs
 from tests.support import command
 
 
@@ -45,8 +46,8 @@ def test_from_unknown_boxes_to_the_next_task(run, scenes, server, tmp_path, page
         with pytest.raises(UserError, match=message):
             label_groups(out, tmp_path / "s/images", run.pinned.vocabulary.classes)
     (out / "names.yaml").write_text("group-01: horse\ngroup-02:  # not wanted\n")
-    with pytest.raises(UserError, match="has names"):
-        refuse_if_named(out)
+    with pytest.raises(UserError, match=r"will not overwrite \S*names.yaml"):
+        Outputs(out, "detector.discover").check(files_at_stake(out))
 
     taught = command("detector.teach", "discovered", *server.flags, "train.steps=5", cwd=tmp_path)
     assert load_benchmark(file).task(2).classes == ("horse",) and "must outlive" in file.read_text()

@@ -1,0 +1,52 @@
+"""Which files are a user's photos, and what they are called in results that are passed on."""
+
+import os
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+from detector.data.images import find_images
+from owod_common.errors import UserError, listing
+from owod_common.outputs import RECEIPTS, Outputs
+
+PREDICT, DISCOVER = "detector.predict", "detector.discover"
+DRAWN = "drawn"
+# Each folder of pictures that a command writes: the command, and the files that lie beside it.
+PICTURES = {
+    DRAWN: (PREDICT, ("detections.json", "report.html")),
+    "sheets": (DISCOVER, ("discovery.json", "groups.html")),
+}
+
+
+def find_photos(places: Sequence[Path]) -> list[Path]:
+    """The given files and the images under the given folders, less drawn copies and sheets."""
+    written = cache(_written)
+    found = ((path, path.resolve()) for path in find_images(places, skip=Path(RECEIPTS)))
+    paths = [path for path, real in found if real.name not in written(real.parent)]
+    if not paths:
+        raise UserError(f"found no photo in {listing(places)}, only drawn copies or sheets")
+    return paths
+
+
+def _written(folder: Path) -> set[str]:
+    if folder.name not in PICTURES:
+        return set()
+    command, beside = PICTURES[folder.name]
+    if receipt := Outputs(folder.parent, command).written():
+        return {Path(name).name for name in receipt}
+    copied = all((folder.parent / name).exists() for name in beside)  # without its receipt
+    return set(os.listdir(folder)) if copied else set()
+
+
+def public_names(paths: Sequence[Path]) -> dict[Path, str]:
+    """A relative path as it was given; an absolute one from the folder that all of them share."""
+    folders = [path.parent for path in paths if path.is_absolute()]
+    shared = Path(os.path.commonpath(folders)) if folders else Path()
+
+    def public(path: Path) -> Path:
+        if not path.is_absolute():
+            return path
+        # Photos that share only the root would show their whole path.
+        return path.relative_to(shared) if shared.name else Path(path.parent.name, path.name)
+
+    return {path: str(public(path)).encode(errors="replace").decode() for path in paths}
