@@ -15,7 +15,7 @@ from detector.data.formats.lists import LIST_FOLDERS
 from detector.data.formats.sources import Reader
 from detector.data.labelled import LabelledImage, resolve
 from detector.data.problems import Problems
-from detector.data.splitting import held_out
+from detector.data.splitting import side
 from detector.data.unused import name_unused_classes, name_unused_files
 from owod_common.errors import UserError, listing, suggestion
 
@@ -93,13 +93,10 @@ class Dataset:
         return self._read[source]
 
     def _part(self, source: Source) -> list[LabelledImage]:
+        others = [other for other in self.benchmark.test if other.part != "rest"]
+        tested = (image.path for other in others for image in self._of_source(other))
         images = self._of_source(_whole(source))
-        if source.part == "rest":
-            tested = [other for other in self.benchmark.test if other.part != "rest"]
-            test = {image.path for other in tested for image in self._of_source(other)}
-        else:
-            test = held_out([image.path for image in images], self.problems)
-        return [image for image in images if (image.path in test) == (source.part == "test")]
+        return side(images, lambda image: image.path, source.part, tested, self.problems)
 
     def _resolved(self, source: Source) -> list[LabelledImage]:
         try:

@@ -1,12 +1,28 @@
 """The automatic split, for a data set that has none of its own."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 from detector.data.problems import Problems
 from owod_common.files import digest, file_digest
 
+T = TypeVar("T")
 TEST_SHARE = 0.2
+
+
+def side(
+    items: list[T],
+    image_of: Callable[[T], Path],
+    part: str | None,
+    tested: Iterable[Path],
+    problems: Problems,
+) -> list[T]:
+    """The items in a source's `part`. Only `rest` looks at `tested`, the test set's images."""
+    if part is None:
+        return items
+    test = set(tested) if part == "rest" else held_out(list(map(image_of, items)), problems)
+    return [item for item in items if (image_of(item) in test) == (part == "test")]
 
 
 def held_out(images: Sequence[Path], problems: Problems) -> set[Path]:

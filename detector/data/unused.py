@@ -6,6 +6,7 @@ from pathlib import Path
 
 from concepts.benchmark import UNKNOWN, Benchmark, built_in_names
 from detector.data.formats import coco, voc, yolo
+from detector.data.formats.folder_names import split_in
 from detector.data.formats.sources import LABEL_SUFFIXES, Reader
 from detector.data.images import visible_files
 from owod_common.errors import suggestion
@@ -32,6 +33,8 @@ def name_unused_files(benchmark: Benchmark, reader: Reader) -> None:
 
 
 def _holds_labels(file: Path) -> bool:
+    if file.suffix.lower() == ".json" and split_in(file.stem)[0]:
+        return True  # perhaps in a format that is not read
     tests = {".json": coco.is_coco, ".xml": voc.is_labels, ".txt": yolo.is_labels}
     return file.is_file() and tests[file.suffix.lower()](file)
 

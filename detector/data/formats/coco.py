@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Raw, Struct
 
 from detector.data.formats.annotations import Annotation, ImageFolder, Label, first_bytes, turned
 from owod_common.errors import UserError
@@ -59,7 +59,11 @@ def is_coco(path: Path) -> bool:
     boxes = b'"bbox"' in ends or (b'"file_name"' in ends and b"categories" in keys)
     whole = len(start) < 2**20  # in a larger file, any one list may lie between the ends
     named = len(keys) > 1 and b"annotations" in keys if whole else bool(keys)
-    return boxes and named and start.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{")
+    return boxes and named and not start.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"[")
+
+
+def check_syntax(path: Path) -> None:
+    read_json(path, Raw, MAX_MEGABYTES)
 
 
 def image_names(path: Path) -> list[str]:

@@ -17,10 +17,7 @@ Splits = dict[str | None, list[Source]]  # None holds the labels that are in no 
 def coco_sources(folder: ImageFolder) -> tuple[Splits, int]:
     """The sources by split, and how many of the folder's images they name."""
     root = folder.folder
-    files = [f.relative_to(root) for f in visible_files(root, [".json"]) if coco.is_coco(f)]
-    files = [file for file in files if not is_aside(file.with_suffix(""))] or files
-    if any(file.name.startswith("instances") for file in files):  # COCO's other challenges
-        files = [f for f in files if not f.name.startswith(("person_keypoints", "stuff", "panop"))]
+    files = _coco_files(root)
     by_folder = folder_splits(file.parent for file in files)
     found: dict[str | None, dict[Source, set[Path]]] = defaultdict(dict)
     for file in files:
@@ -44,6 +41,21 @@ def coco_sources(folder: ImageFolder) -> tuple[Splits, int]:
                 )
     covered = named.union(*found[None].values())
     return {split: list(sources) for split, sources in found.items() if sources}, len(covered)
+
+
+def _coco_files(root: Path) -> list[Path]:
+    every = [file.relative_to(root) for file in visible_files(root, [".json"])]
+    files = [file for file in every if coco.is_coco(root / file)]
+    files = [file for file in files if not is_aside(file.with_suffix(""))] or files
+    families = {split_in(file.stem)[1] for file in files}
+    for file in sorted(set(every).difference(files)):
+        # An empty or cut-off train.json beside val.json must not pass for another tool's file.
+        in_split = any(split_in(part)[0] for part in file.with_suffix("").parts[-2:])
+        if in_split and split_in(file.stem)[1] in families and not is_aside(file.parent):
+            coco.check_syntax(root / file)
+    if any(file.name.startswith("instances") for file in files):  # COCO's other challenges
+        files = [f for f in files if not f.name.startswith(("person_keypoints", "stuff", "panop"))]
+    return files
 
 
 def _images(file: Path, split: str | None, names: list[str], folder: ImageFolder) -> Path:

@@ -18,7 +18,7 @@ from detector.data.formats.label_files import NoLabels
 from detector.data.formats.sources import LABEL_SUFFIXES, Reader
 from detector.data.images import visible_files
 from detector.data.problems import Problems
-from detector.data.splitting import held_out
+from detector.data.splitting import side
 from owod_common.command import note
 from owod_common.errors import UserError, listing
 
@@ -40,18 +40,11 @@ def describe_folder(path: Path) -> Benchmark:
         with suppress(UserError):  # a val folder or list that the data file does not mention
             found = _found_splits({None: [beside]}, reader, read)
             splits = found if found.keys() & HELD_OUT else splits
-    train, test = _roles(_labelled(splits, read, remarks))
-    classes = set[str]()
-    for source in train:
-        annotations, unseen = read(structs.replace(source, part=None)), set[Path]()
-        if source.part == "train":
-            unseen = held_out([item.image for item in annotations], Problems())
-            if not unseen:
-                test = [other for other in test if other != structs.replace(source, part="test")]
-        elif source.part == "rest":
-            unseen = {item.image for other in test for item in read(other)}
-        shown = (label for item in annotations if item.image not in unseen for label in item.labels)
-        classes.update(map(clean_name, {label.name for label in shown if not label.crowd}))
+    train, test = _roles(_labelled(splits, read, remarks), remarks)
+    # A single photo cannot be split.
+    test = [source for source in test if not source.part or _side(source, read, ())]
+    labels = (label for s in train for item in _side(s, read, test) for label in item.labels)
+    classes = set(map(clean_name, {label.name for label in labels if not label.crowd}))
     if not test:
         remarks.append("there is only one photo to train on, so none is held out for testing")
     if not (names := sorted(name for name in classes if name.casefold() != UNKNOWN)):
@@ -60,6 +53,12 @@ def describe_folder(path: Path) -> Benchmark:
     benchmark = Benchmark(name=root.name, tasks=(task,), test=tuple(test), whole_folder=True)
     places = {"root": str(root), "origin": str(path.resolve())}
     return checked(structs.replace(benchmark, remarks=tuple(remarks), **places), path)
+
+
+def _side(source: Source, read: Read, test: Sequence[Source]) -> list[Annotation]:
+    annotations = read(structs.replace(source, part=None))
+    tested = (item.image for other in test for item in read(other))
+    return side(annotations, lambda item: item.image, source.part, tested, Problems())
 
 
 def _data_file(root: Path) -> Path | None:
@@ -132,7 +131,13 @@ def _found_splits(labels: Splits, reader: Reader, read: Read) -> Splits:
         if named.isdisjoint(HELD_OUT):
             return labels  # tools call an unsplit export "train"
         listed = {s: [structs.replace(whole, split=s)] for s in sorted(filter(None, named))}
-    return listed if listed.keys() & {"train", "trainval"} else listed | {None: [whole]}
+    if listed.keys() & {"train", "trainval"}:
+        return listed
+    rest = {item.image for item in read(whole)}
+    for source in (source for sources in listed.values() for source in sources):
+        with suppress(NoLabels):
+            rest -= {item.image for item in read(source)}
+    return listed | {None: [whole]} if rest else listed
 
 
 def _labelled(splits: Splits, read: Read, remarks: list[str]) -> Splits:
@@ -154,7 +159,7 @@ def _labelled(splits: Splits, read: Read, remarks: list[str]) -> Splits:
     return {name: sources for name, sources in splits.items() if name not in bare}
 
 
-def _roles(splits: Splits) -> tuple[Sequence[Source], Sequence[Source]]:
+def _roles(splits: Splits, remarks: list[str]) -> tuple[Sequence[Source], Sequence[Source]]:
     """The training and the test sources: the folder's own split, or else an automatic one."""
     tested = next((name for name in HELD_OUT if name in splits), None)
     others = {name: sources for name, sources in splits.items() if name != tested}
@@ -162,6 +167,8 @@ def _roles(splits: Splits) -> tuple[Sequence[Source], Sequence[Source]]:
         del others["trainval"]
     elif "trainval" in others:
         others = {name: others[name] for name in others if name not in ("train", "val")}
+    if tested and not others:
+        remarks.append(f"only the {tested} split has labels, so most of it is trained on")
     if not tested or not others:
         every = [source for sources in (others or splits).values() for source in sources]
         train, test = ([structs.replace(s, part=part) for s in every] for part in ("train", "test"))

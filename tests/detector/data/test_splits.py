@@ -171,6 +171,18 @@ def test_a_val_split_without_labels_is_not_redrawn(tmp_path):
         opened(tmp_path)
 
 
+@pytest.mark.parametrize("content", ["", '{"images": [{"id": 1, "file_', "// note\n{}"])
+def test_a_broken_file_of_a_split_is_an_error(tmp_path, content):
+    with pytest.raises(UserError, match=r"train\.json"):
+        opened(tree(tmp_path, "{}.jpg c.jpg", {"train.json": content, "val.json": ALL}))
+
+
+def test_a_lone_test_folder_is_split_with_a_word(tmp_path):
+    tree(tmp_path, "test/0.jpg test/0.xml test/4.jpg test/4.xml")
+    assert sides(tmp_path) == ("0", "4")
+    assert "only the test split has labels" in opened(tmp_path)[2].warnings[0]
+
+
 @given(st.sets(st.integers(0, 299), min_size=1, max_size=60))
 def test_an_image_keeps_its_side_when_others_are_added(numbers):
     every, problems = [Path(f"absent/{n}.jpg") for n in range(300)], Problems()
