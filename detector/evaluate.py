@@ -39,6 +39,7 @@ def main(
     from detector.evaluation.scoring import score_file
     from detector.evaluation.table import columns, markdown, remarks
     from detector.runs.folder import REPORT, open_run
+    from detector.runs.ranked_split import dataset_for
     from owod_common.files import digest
 
     rules, report = PROTOCOLS[protocol], None
@@ -59,7 +60,8 @@ def main(
         from detector.workflows.assess_run import assess
 
         engine = Engine(trained, device, overrides or (), cached=True)
-        metrics, report = assess(engine, Dataset(chosen), rules, out, coco_results), out / REPORT
+        dataset = dataset_for(folder, chosen)
+        metrics, report = assess(engine, dataset, rules, out, coco_results), out / REPORT
     else:
         raise UserError("give either a run folder, or --detections with --benchmark and --task")
     text = markdown([columns(metrics)]) + "".join(f"{line}\n" for line in remarks(metrics))

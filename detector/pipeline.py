@@ -38,17 +38,21 @@ def main(
     """
     import msgspec
 
-    from detector.data.benchmarks import SAMPLE, open_benchmark
-    from detector.data.dataset import Dataset
+    from detector.data.benchmarks import SAMPLE
     from detector.data.survey import survey
-    from detector.runs.folder import choose_config
+    from detector.runs.folder import SETTINGS, choose_config
+    from detector.runs.ranked_split import dataset_for
+    from detector.workflows.folder_benchmark import choose_benchmark, data_folder, names_data
 
     config = choose_config(training, overrides or (), None)
-    chosen = open_benchmark(benchmark, data_root, out / "benchmark.yaml" if out else None)
-    folder = out or Path("runs") / (
-        Path(benchmark).resolve().name if Path(benchmark).is_dir() else chosen.folder_name
-    )
-    dataset, last = Dataset(chosen), last_task or len(chosen.tasks)
+    folder = out or Path("runs") / data_folder(benchmark).name
+    source = choose_benchmark(benchmark, data_root, folder / "benchmark.yaml")
+    chosen = source.benchmark
+    if not out and not names_data(benchmark):
+        folder = Path("runs") / chosen.folder_name
+    if not any(folder.glob(f"task*/{SETTINGS}")):
+        source.save()
+    dataset, last = dataset_for(folder / "task1", chosen), last_task or len(chosen.tasks)
     survey(dataset, last)
     dataset.problems.raise_errors()
 
@@ -64,6 +68,7 @@ def main(
     stages = task_chain.run_chain(
         dataset, pins, config, folder, PROTOCOLS[protocol], training.device
     )
+    source.save()
     tasks = [
         {
             "vocab": s.vocab,

@@ -28,24 +28,28 @@ def main(
     Example: python -m detector.train --benchmark voc-10-10 --task 1 --out runs/t1 train.epochs=4
     """
     from concepts.vocabulary import load_vocabulary
-    from detector.data.benchmarks import open_benchmark
-    from detector.data.dataset import Dataset
     from detector.data.survey import survey
-    from detector.runs.folder import choose_config, default_vocabulary, open_run
+    from detector.runs.folder import SETTINGS, choose_config, default_vocabulary, open_run
     from detector.runs.lineage import check_previous
+    from detector.runs.ranked_split import dataset_for
+    from detector.workflows.folder_benchmark import choose_benchmark
 
-    chosen = open_benchmark(benchmark, data_root, Path(f"{out.resolve()}.benchmark.yaml"))
+    source = choose_benchmark(benchmark, data_root, Path(f"{out.resolve()}.benchmark.yaml"))
+    chosen = source.benchmark
+    if not (out / SETTINGS).exists():
+        source.save()
     before = open_run(previous) if previous else None
     check_previous(task, before)
     config = choose_config(training, overrides or (), before)
     pinned = load_vocabulary(vocab) if vocab else default_vocabulary(chosen, task)
-    dataset = Dataset(chosen)
+    dataset = dataset_for(out, chosen)
     survey(dataset, task, first_task=task)
     dataset.problems.raise_errors()
 
     from detector.training.task import train_task
 
     trained = train_task(dataset, task, pinned, config, out, before, training.device)
+    source.save()
     result = {"path": trained.path, "vocab": pinned.vocabulary.version}
     finish(result, f"Trained {trained.path}", as_json=as_json)
 

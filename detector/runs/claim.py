@@ -12,7 +12,7 @@ from concepts.benchmark import Benchmark
 from concepts.vocabulary import Pinned, save_vocabulary
 from detector.runs import folder as runs
 from detector.runs.folder import Run, Settings, open_run
-from detector.runs.identity import SHORT_DIGITS, Labelled, short_fingerprint, training_fingerprint
+from detector.runs.identity import Labelled, short_fingerprint, training_fingerprint
 from detector.runs.lineage import TrainedOn, trained_on
 from detector.settings.config import Config
 from owod_common.errors import UserError, listing
@@ -74,7 +74,7 @@ def claimed(
             write_json(out / runs.TRAINED_ON, earlier.including(e.path for e in examples))
             runs.write_settings(out, settings)  # last, as the sign that the rest is there
         run = open_run(out, finished=False)
-        if len(run.settings.data) == SHORT_DIGITS:
+        if run.settings.first_release:
             settings = structs.replace(settings, data=short_fingerprint(examples))
         if differences := run.settings.differences(settings):
             raise UserError(f"{out} holds a run with {listing(differences, 3)}; {REMEDY}")

@@ -18,6 +18,7 @@ from owod_common.errors import UserError
 from owod_common.files import cache_root, digest, read_json, write_file, write_json
 
 FORMAT = 1
+SHORT_DIGITS = 16
 STARTER = Path(__file__).parents[1] / "starter"
 SETTINGS, VOCAB, WEIGHTS = "run.json", "vocab", "model.safetensors"
 CHECKPOINT, METRICS = "checkpoint.safetensors", "metrics.json"
@@ -35,6 +36,11 @@ class Settings(Struct, frozen=True):
     benchmark: str  # a built-in name, a path from the run folder, or empty
     data_root: str = ""
     backbone_path: str = ""  # from the run folder, to weights that were given by an absolute path
+
+    @property
+    def first_release(self) -> bool:
+        """Release 0.1 stored a short hash, of the images' names and sizes."""
+        return len(self.data) == SHORT_DIGITS
 
     def differences(self, other: "Settings") -> list[str]:
         """What would make `other` a different run. Where the data lies does not."""

@@ -10,12 +10,12 @@ from PIL import Image
 
 from detector.data.images import read_frame, read_image
 from detector.data.labelled import LabelledImage
+from detector.runs.folder import SHORT_DIGITS
 from owod_common.command import progress
 from owod_common.files import digest, file_digest
 from owod_common.parallel import threaded
 
 MARK_DIGITS = 20
-SHORT_DIGITS = 16
 
 
 class Labelled(Protocol):

@@ -8,9 +8,9 @@ from msgspec import Struct
 
 from concepts.benchmark import Benchmark
 from concepts.vocabulary import Pinned
-from detector.data.dataset import Dataset
 from detector.runs.folder import TRAINED_ON, Run
 from detector.runs.identity import image_marks
+from detector.runs.ranked_split import dataset_for
 from detector.settings.config import Config
 from owod_common.errors import UserError, listing
 from owod_common.files import read_json
@@ -35,7 +35,7 @@ def trained_on(run: Run, at_hand: Benchmark) -> TrainedOn:
     tasks, benchmark = tuple(range(1, run.settings.task + 1)), at_hand
     with suppress(UserError):
         benchmark = run.benchmark()
-    dataset = Dataset(benchmark)  # its own, so that missing training data stops nothing
+    dataset = dataset_for(run.path, benchmark)  # its own, so that missing data stops nothing
     listed = tasks[: len(benchmark.tasks)]
     return TrainedOn(tasks).including(image.path for t in listed for image in dataset.training(t))
 

@@ -6,18 +6,21 @@ import pytest
 from msgspec import structs
 from PIL import ExifTags, Image
 
-from concepts.benchmark import load_benchmark
+from concepts.benchmark import Source, load_benchmark
 from detector import evaluate, train
 from detector.data.dataset import Dataset
 from detector.evaluation.leaks import held_out
 from detector.evaluation.protocols import PROTOCOLS
 from detector.runs.folder import STARTER, open_run, write_settings
 from detector.runs.identity import image_marks, scoring_fingerprint, short_fingerprint
+from detector.runs.ranked_split import dataset_for
 from detector.settings.config import with_overrides
 from detector.settings.flags import Training
 from detector.training.retention import plan
 from detector.workflows.assess_run import stored_metrics
+from detector.workflows.folder_benchmark import choose_benchmark
 from owod_common.errors import UserError
+from owod_common.files import digest
 
 
 def dataset(project):
@@ -126,6 +129,48 @@ def test_a_run_without_a_record_goes_by_its_benchmark_and_says_so(project):
     assert (project.run / "earlier-1/report.html").read_bytes() == report
     assert (project.path / "out/earlier-1/results.md").exists()
     assert held_out(open_run(STARTER), dataset(project)).unrecorded_tasks == (1,)
+
+
+def test_a_run_of_the_first_release_keeps_its_automatic_split(project):
+    benchmark = dataset(project).benchmark
+    train, test = (Source("train.json", "images", part=part) for part in ("train", "test"))
+    task = structs.replace(benchmark.task(1), train=(train,))
+    benchmark = structs.replace(benchmark, tasks=(task,), test=(test,))
+    today = [image.id for image in dataset_for(project.run, benchmark).test()]
+    as_first_release(project)
+    then = [image.id for image in dataset_for(project.run, benchmark).test()]
+    assert then == [min((project.image("train", n).stem for n in range(6)), key=digest)] != today
+
+
+def test_a_folders_file_follows_the_folder_until_it_is_edited(project, tmp_path):
+    folder, file = tmp_path / "set", tmp_path / "out/benchmark.yaml"
+    shutil.copytree(
+        project.path / "images", folder / "images", ignore=shutil.ignore_patterns("test*")
+    )
+    coco = project.labels("train")
+
+    def choose(gained=None):
+        if gained:
+            coco["categories"].append({"id": len(coco["categories"]) + 100, "name": gained})
+            box = {"category_id": coco["categories"][-1]["id"], "bbox": [1, 1, 30, 30]}
+            coco["annotations"] += [box | {"image_id": image["id"]} for image in coco["images"]]
+        (folder / "result.json").write_text(json.dumps(coco))
+        chosen = choose_benchmark(str(folder), tmp_path, file)
+        chosen.save()
+        return chosen.benchmark.known(1)
+
+    assert "yak" not in choose() and "yak" in choose("yak") == load_benchmark(file).known(1)
+    file.write_text(file.read_text().replace(", yak", ""))
+    assert "yak" not in choose()
+    edited = file.read_text()
+    with pytest.raises(UserError, match="does not list: zebu"):
+        choose("zebu")
+    assert file.read_text() == edited
+
+    before = project.files()
+    with pytest.raises(UserError, match=r"other classes.*yak.*another --out"):
+        project.pipeline(benchmark=str(folder), vocab=None)
+    assert project.files() == before
 
 
 def test_task_one_from_a_run_names_the_mistake(project):
