@@ -1,0 +1,143 @@
+"""What our trainer fits before and after the gradient steps, under a trainer that knows nothing of
+it. The model calls this as the need arises, so there is no hook to forget."""
+
+import random
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import cast
+
+import torch
+from torch import Tensor, nn
+from torchvision.ops import nms
+
+from detector.d2.datasets import training_examples
+from detector.modeling.backbones.encoders import Encoder
+from detector.modeling.backbones.resnet import ResNetFPN
+from detector.modeling.common import boxes as B
+from detector.modeling.common.batch import Batch, Sample
+from detector.modeling.common.model import OpenWorldModel
+from detector.modeling.methods import concept_model, find
+from detector.modeling.quick.judge import Judge
+from detector.training import background, mining
+from detector.training.examples import Example
+from detector.training.initialisation import initialise
+from owod_common.errors import UserError, listing
+from owod_common.hardware import mixed_precision
+
+REMEDY = "name the registered training set in `train_sets` (DATASETS.TRAIN in a yacs config)"
+
+
+@dataclass(frozen=True)
+class Seen:
+    """Stands in for an example, where only the trainer's batch is at hand."""
+
+    seen: Sample
+
+    def sample(self, encoder: Encoder) -> Sample:
+        return self.seen
+
+
+@torch.no_grad()
+def unlabelled_objects(judge: Judge, sample: Sample, device: torch.device) -> Tensor:
+    """The judge's best boxes that are no labelled object or part of one, with their scores."""
+    batch = Batch.of([sample], device)
+    with mixed_precision(device):
+        boxes, scores = judge(batch.inputs[0], batch.regions[0], batch.regions[0, :0])
+    own, truth = B.cross(boxes, batch.boxes[0])
+    taken = ((B.iou(own, truth) > 0.4) | (B.inside(own, truth) > 0.85)).any(1)
+    rows = (~taken & (scores > mining.LEAST_SCORE)).nonzero()[:, 0]
+    rows = rows[nms(boxes[rows], scores[rows], 0.4)[: mining.MINED]]
+    return torch.cat([boxes[rows], scores[rows, None]], 1).cpu()
+
+
+class Fitting(nn.Module):
+    """The buffers go into checkpoints, so that a resumed model fits nothing twice."""
+
+    classes_fitted: Tensor
+    background_stale: Tensor
+
+    def __init__(
+        self, train_sets: Sequence[str], classes: Sequence[str], classes_fitted: int, seed: int
+    ) -> None:
+        super().__init__()
+        self.train_sets, self.classes, self.seed = train_sets, classes, seed
+        self.register_buffer("classes_fitted", torch.tensor(classes_fitted))
+        self.register_buffer("background_stale", torch.tensor(False))
+        self.recent: deque[Seen] = deque(maxlen=background.IMAGES)
+
+    @cached_property
+    def examples(self) -> list[Example]:
+        return training_examples(self.train_sets, self.classes) if self.train_sets else []
+
+    @property
+    def device(self) -> torch.device:
+        return self.classes_fitted.device
+
+    def before_step(self, model: OpenWorldModel, encoder: Encoder) -> None:
+        examples = self.examples  # reading them checks the data set's class ids
+        new = range(int(self.classes_fitted), len(self.classes))
+        if not new:
+            return
+        if not examples:
+            raise UserError(f"a new model is first fitted to its training boxes; {REMEDY}")
+        shown = {label for example in examples for label in example.labels.tolist()}
+        if missing := [self.classes[label] for label in new if label not in shown]:
+            raise UserError(f"{listing(self.train_sets)} has no box of {listing(missing)}")
+        # The ResNet has had ImageNet's weights since it was built, or by now the user's own.
+        resnet = find(model, ResNetFPN) or nn.Identity()
+        weights = deepcopy(resnet.state_dict())
+        with self._apart(model):
+            initialise(model, examples, encoder, self.device, new, self.seed)
+        resnet.load_state_dict(weights)
+        self.classes_fitted.fill_(len(self.classes))
+
+    def with_mined(self, model: OpenWorldModel, sample: Sample) -> Sample:
+        """Mined on the spot, because the mapper may have cropped or mirrored the image."""
+        if not (judge := find(model, Judge)):
+            return sample
+        return replace(sample, mined=unlabelled_objects(judge, sample, self.device))
+
+    def watch(
+        self, model: OpenWorldModel, samples: Sequence[Sample], losses: dict[str, Tensor]
+    ) -> None:
+        """A backward pass is the sign that the features are about to move."""
+        if not concept_model(model).background:
+            return
+        if not self.train_sets:
+            self.recent.extend(map(Seen, samples))
+        for loss in losses.values():
+            if loss.requires_grad:
+                loss.register_hook(self._mark_stale)
+
+    def _mark_stale(self, _: Tensor) -> None:
+        self.background_stale.fill_(True)
+
+    def refresh(self, model: OpenWorldModel, encoder: Encoder) -> None:
+        """Fit the background to today's weights. All processes take part."""
+        if not self.background_stale:
+            return
+        examples = self.examples or cast(list[Example], list(self.recent))
+        if not examples:
+            raise UserError(f"these weights were saved without their background basis; {REMEDY}")
+        with self._apart(model):
+            if self.train_sets and (judge := find(model, Judge)):
+                count = min(background.IMAGES, len(examples))
+                chosen = random.Random(0).sample(examples, count)
+                examples = mining.mine(judge, chosen, encoder, self.device)
+            background.fit_background(model, examples, encoder, self.device)
+        self.background_stale.fill_(False)
+
+    @contextmanager
+    def _apart(self, model: OpenWorldModel) -> Iterator[None]:
+        """Inside a trainer's autocast, weights would be cast once and their updates go unseen."""
+        training = model.training
+        with (
+            torch.autocast(self.device.type, enabled=False, cache_enabled=False),
+            torch.enable_grad(),
+        ):
+            yield
+        model.train(training)
