@@ -6,13 +6,13 @@ from typing import Annotated
 from typer import Option
 
 from concepts.benchmark import Benchmark, Source, Task, load_benchmark
-from concepts.vocabulary import shipped
+from concepts.vocabulary import Pinned, shipped
 from detector.data.dataset import Dataset
 from detector.data.labelled import LabelledImage
 from detector.evaluation.model_pass import evaluate_run
 from detector.evaluation.protocols import PROTOCOLS
 from detector.inference.engine import Engine
-from detector.settings.config import load_config
+from detector.settings.config import Config, load_config
 from detector.training.task import train_task
 from owod_common.command import run
 
@@ -41,6 +41,12 @@ class Few(Dataset):
         return self.training(1)
 
 
+def learned(dataset: Dataset, pinned: Pinned, config: Config, out: Path) -> float:
+    """The mAP of a new run on a data set whose test images are its training images."""
+    engine = Engine(train_task(dataset, 1, pinned, config, out))
+    return evaluate_run(engine, dataset, PROTOCOLS["default"]).scored.metrics.map_known or 0.0
+
+
 def overfit(voc: Path, method: str, recipe: str, out: Path) -> float:
     classes, pinned = (
         load_benchmark("voc-10-10").known(1),
@@ -58,8 +64,7 @@ def overfit(voc: Path, method: str, recipe: str, out: Path) -> float:
     ):  # with 216 boxes, too few start near a small object
         own = ["cascade.boxes=500", "cascade.grid=8"]
     config = load_config(method, recipe, 0, [*COMMON, *SETTINGS[recipe], *own])
-    engine = Engine(train_task(dataset, 1, pinned, config, out / f"{method}-{recipe}"))
-    return evaluate_run(engine, dataset, PROTOCOLS["default"]).scored.metrics.map_known or 0.0
+    return learned(dataset, pinned, config, out / f"{method}-{recipe}")
 
 
 def main(

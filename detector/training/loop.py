@@ -52,7 +52,7 @@ def accumulate(
                 losses = model(Batch.of(part, device))
             # The processes' gradients are averaged, and their shares may differ in size.
             weight = len(part) * processes.count() / schedule.batch
-            (sum(losses.values()) * weight).backward()
+            (torch.stack(list(losses.values())).sum() * weight).backward()
         for name, value in losses.items():
             totals[name] = totals.get(name, 0) + value.detach() * len(part) / len(samples)
     return totals
@@ -126,6 +126,10 @@ class Trainer:
                     recent.append(self.update(model, samples, rate))
                 except FloatingPointError:
                     raise self._diverged("proposal_box") from None
+                except IndexError:  # a box that is not a number has no level to be pooled from
+                    if recent:
+                        self._checked(recent)
+                    raise
                 self.step += 1
                 due = self.step % self.schedule.checkpoint_every == 0
                 if due or self.step % LOG_EVERY == 0 or self.step == total:

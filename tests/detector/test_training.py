@@ -159,7 +159,6 @@ def test_two_processes_match_one(train, run, scenes, tmp_path, monkeypatch):
         "train.clip=0",
         "train.batch=6",
         "train.micro_batch=2",
-        "rois.regions=false",
     ]
     one = train(tmp_path / "one", *step, "train.micro_batch=6")
     still = train(tmp_path / "still", *step, "train.rate=0")
@@ -184,14 +183,15 @@ def test_two_processes_match_one(train, run, scenes, tmp_path, monkeypatch):
     done = attempt(
         *torchrun, "detector.train", *flags, *SMALL, *step, env={"GLOO_SOCKET_IFNAME": LOOPBACK}
     )
-    assert done.returncode == 0, done.stderr
+    assert done.returncode == 0 and done.stderr.count("device: c") == 1, done.stderr
     start, alone, shared = (
         load_tensors(path / "model.safetensors")
         for path in (still.path, one.path, tmp_path / "two")
     )
-    for name in (
-        name for name in alone if ".background." not in name
-    ):  # its statistics are per process
+    for weights in (start, alone, shared):  # a basis has no one sign, but its projection has
+        name = "method.concepts.background.basis"
+        weights[name] = weights[name] @ weights[name].T
+    for name in alone:
         torch.testing.assert_close(
             shared[name] - start[name], alone[name] - start[name], atol=2e-5, rtol=1e-3
         )
