@@ -12,13 +12,11 @@ from typing import cast
 
 import torch
 from torch import Tensor, nn
-from torchvision.ops import nms
 
 from detector.d2.datasets import training_examples
 from detector.modeling.backbones.encoders import Encoder
 from detector.modeling.backbones.resnet import ResNetFPN
-from detector.modeling.common import boxes as B
-from detector.modeling.common.batch import Batch, Sample
+from detector.modeling.common.batch import Sample
 from detector.modeling.common.model import OpenWorldModel
 from detector.modeling.methods import concept_model, find
 from detector.modeling.quick.judge import Judge
@@ -26,7 +24,6 @@ from detector.training import background, mining
 from detector.training.examples import Example
 from detector.training.initialisation import initialise
 from owod_common.errors import UserError, listing
-from owod_common.hardware import mixed_precision
 
 REMEDY = "name the registered training set in `train_sets` (DATASETS.TRAIN in a yacs config)"
 
@@ -39,19 +36,6 @@ class Seen:
 
     def sample(self, encoder: Encoder) -> Sample:
         return self.seen
-
-
-@torch.no_grad()
-def unlabelled_objects(judge: Judge, sample: Sample, device: torch.device) -> Tensor:
-    """The judge's best boxes that are no labelled object or part of one, with their scores."""
-    batch = Batch.of([sample], device)
-    with mixed_precision(device):
-        boxes, scores = judge(batch.inputs[0], batch.regions[0], batch.regions[0, :0])
-    own, truth = B.cross(boxes, batch.boxes[0])
-    taken = ((B.iou(own, truth) > 0.4) | (B.inside(own, truth) > 0.85)).any(1)
-    rows = (~taken & (scores > mining.LEAST_SCORE)).nonzero()[:, 0]
-    rows = rows[nms(boxes[rows], scores[rows], 0.4)[: mining.MINED]]
-    return torch.cat([boxes[rows], scores[rows, None]], 1).cpu()
 
 
 class Fitting(nn.Module):
@@ -99,7 +83,7 @@ class Fitting(nn.Module):
         """Mined on the spot, because the mapper may have cropped or mirrored the image."""
         if not (judge := find(model, Judge)):
             return sample
-        return replace(sample, mined=unlabelled_objects(judge, sample, self.device))
+        return replace(sample, mined=mining.unlabelled_objects(judge, sample, self.device))
 
     def watch(
         self, model: OpenWorldModel, samples: Sequence[Sample], losses: dict[str, Tensor]

@@ -6,11 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 import torch
+from torch import Tensor
 from torchvision.ops import nms
 
 from detector.modeling.backbones.encoders import Encoder
 from detector.modeling.common import boxes as B
-from detector.modeling.common.batch import Batch
+from detector.modeling.common.batch import Batch, Sample
 from detector.modeling.common.patches import PATCH
 from detector.modeling.quick.dense import jittered
 from detector.modeling.quick.judge import Judge, Likeness, corrections_to
@@ -56,23 +57,28 @@ def fit_judge(
     judge.requires_grad_(False)
 
 
+@torch.no_grad()
+def unlabelled_objects(judge: Judge, sample: Sample, device: torch.device) -> Tensor:
+    """The judge's best boxes that are no labelled object or part of one, with their scores."""
+    batch = Batch.of([sample], device)
+    with mixed_precision(device):
+        boxes, scores = judge(batch.inputs[0], batch.regions[0], batch.regions[0, :0])
+    own, truth = B.cross(boxes, batch.boxes[0])
+    taken = ((B.iou(own, truth) > 0.4) | (B.inside(own, truth) > 0.85)).any(1)
+    rows = (~taken & (scores > LEAST_SCORE)).nonzero()[:, 0]
+    rows = rows[nms(boxes[rows], scores[rows], 0.4)[:MINED]]
+    return torch.cat([boxes[rows], scores[rows, None]], 1).cpu()
+
+
 def mine(
     judge: Judge, examples: Sequence[Example], encoder: Encoder, device: torch.device
 ) -> list[Example]:
     """The examples, each with the judge's best boxes that are no labelled object or part of one."""
 
-    @torch.no_grad()
     def mined(example: Example) -> np.ndarray:
-        batch = Batch.of([example.sample(encoder)], device)
-        with mixed_precision(device):
-            boxes, scores = judge(batch.inputs[0], batch.regions[0], batch.regions[0, :0])
-        own, truth = B.cross(boxes, batch.boxes[0])
-        taken = ((B.iou(own, truth) > 0.4) | (B.inside(own, truth) > 0.85)).any(1)
-        rows = (~taken & (scores > LEAST_SCORE)).nonzero()[:, 0]
-        rows = rows[nms(boxes[rows], scores[rows], 0.4)[:MINED]]
-        return (
-            torch.cat([boxes[rows] / B.twice(batch.sizes[0]), scores[rows, None]], 1).cpu().numpy()
-        )
+        sample = example.sample(encoder)
+        scale = torch.tensor([*sample.size, *sample.size, 1.0])
+        return (unlabelled_objects(judge, sample, device) / scale).numpy()
 
     found = spread(mined, examples, "finding unlabelled objects")
     return [replace(example, mined=boxes) for example, boxes in zip(examples, found)]
