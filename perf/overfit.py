@@ -9,6 +9,7 @@ from concepts.benchmark import Benchmark, Source, Task, load_benchmark
 from concepts.vocabulary import Pinned, shipped
 from detector.data.dataset import Dataset
 from detector.data.labelled import LabelledImage
+from detector.evaluation.leaks import HeldOut
 from detector.evaluation.model_pass import evaluate_run
 from detector.evaluation.protocols import PROTOCOLS
 from detector.inference.engine import Engine
@@ -44,7 +45,8 @@ class Few(Dataset):
 def learned(dataset: Dataset, pinned: Pinned, config: Config, out: Path) -> float:
     """The mAP of a new run on a data set whose test images are its training images."""
     engine = Engine(train_task(dataset, 1, pinned, config, out))
-    return evaluate_run(engine, dataset, PROTOCOLS["default"]).scored.metrics.map_known or 0.0
+    found = evaluate_run(engine, dataset, PROTOCOLS["default"], HeldOut(dataset.test()))
+    return found.scored.metrics.map_known or 0.0
 
 
 def overfit(voc: Path, method: str, recipe: str, out: Path) -> float:

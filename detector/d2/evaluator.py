@@ -16,11 +16,10 @@ from detector.d2.datasets import catalog_benchmark
 from detector.d2.meta_arch import OpenWorldDetector, protocol_named
 from detector.d2.run_folders import training_record
 from detector.data.dataset import Dataset
-from detector.data.labelled import LabelledImage
 from detector.evaluation.coco_source import coco_source
 from detector.evaluation.detections import DetectionTable
+from detector.evaluation.leaks import unseen
 from detector.evaluation.scoring import checked_test_set, score_detections
-from detector.runs.identity import image_marks
 from owod_common import processes
 from owod_common.errors import UserError, listing
 
@@ -47,7 +46,11 @@ class OpenWorldEvaluator(DatasetEvaluator):
         spellings = {a: b for a, b in synonyms.items() if b in known and a not in known}
         self.benchmark = catalog_benchmark(dataset_name, known, spellings | dict(aliases or {}))
         images = checked_test_set(Dataset(self.benchmark))
-        self.images = _unseen(images, model) if model else images
+        self.images = unseen(images, training_record(model)).images if model else images
+        if not self.images:
+            raise UserError(
+                "the model was trained on every test image; give `classes` to score them"
+            )
         self._left_out = {image.path for image in images} - {image.path for image in self.images}
         self._numbers = {image.path: number for number, image in enumerate(self.images)}
         # COCO's sizes go by the areas of masks, which only its file has.
@@ -118,10 +121,3 @@ def _known(
     if not classes:
         raise UserError(f"{metadata.name} does not say what is known; give `model` or `classes`")
     return list(classes), 0
-
-
-def _unseen(images: list[LabelledImage], model: OpenWorldDetector) -> list[LabelledImage]:
-    seen, marks = set(training_record(model).marks), image_marks([image.path for image in images])
-    if not (kept := [image for image, own in zip(images, marks) if not own & seen]):
-        raise UserError("the model was trained on every test image; give `classes` to score them")
-    return kept

@@ -8,7 +8,7 @@ from detector.data.labelled import LabelledImage
 from detector.evaluation.scoring import checked_test_set
 from detector.runs.folder import Run
 from detector.runs.identity import image_marks
-from detector.runs.lineage import trained_on
+from detector.runs.lineage import TrainedOn, trained_on
 from owod_common.command import note
 from owod_common.errors import listing
 
@@ -22,9 +22,11 @@ class HeldOut:
 
 def held_out(run: Run, dataset: Dataset) -> HeldOut:
     """The test images that neither the run nor an ancestor was trained on, under any name."""
-    images, record = checked_test_set(dataset), trained_on(run, dataset.benchmark)
-    seen = set(record.marks)
-    marks = image_marks([image.path for image in images])
+    return unseen(checked_test_set(dataset), trained_on(run, dataset.benchmark))
+
+
+def unseen(images: Sequence[LabelledImage], record: TrainedOn) -> HeldOut:
+    seen, marks = set(record.marks), image_marks([image.path for image in images])
     leaked = {image.path: image.id for image, own in zip(images, marks) if own & seen}
     if leaked:
         note(f"Trained on, and so not scored: {listing(leaked.values())}")

@@ -10,10 +10,10 @@ from concepts.vocabulary import Concept
 from detector.data.dataset import Dataset
 from detector.data.labelled import LabelledImage
 from detector.evaluation.detections import DetectionTable
-from detector.evaluation.leaks import HeldOut
+from detector.evaluation.leaks import HeldOut, held_out
 from detector.evaluation.matching import MIN_IOU, paired_iou
 from detector.evaluation.protocols import Protocol
-from detector.evaluation.scoring import Scored, checked_test_set, score
+from detector.evaluation.scoring import Scored, score
 from detector.inference.engine import Engine
 from owod_common import processes
 from owod_common.errors import UserError
@@ -37,14 +37,14 @@ class Evaluation:
 def evaluate_run(
     engine: Engine, dataset: Dataset, protocol: Protocol, test: HeldOut | None = None
 ) -> Evaluation:
-    """Without `test`, on the whole test set, trained on or not."""
+    """On the test images that the run was not trained on, unless `test` names others."""
     task, classes = engine.run.settings.task, engine.run.pinned.vocabulary.classes
     if dataset.benchmark.known(task) != classes:
         raise UserError(
             f"{engine.run.path} knows other classes than task {task} of {dataset.benchmark.name}"
         )
     processes.join(engine.device)
-    test = test or HeldOut(checked_test_set(dataset))
+    test = test or processes.on_first(lambda: held_out(engine.run, dataset))
     images = test.images
 
     def look(number: int) -> tuple[DetectionTable, list[Sighting]]:

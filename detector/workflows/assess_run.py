@@ -10,7 +10,6 @@ from detector.data.dataset import Dataset
 from detector.evaluation.coco_reference import check_results_file, write_results
 from detector.evaluation.coco_source import coco_source
 from detector.evaluation.detections import write_detections
-from detector.evaluation.leaks import held_out
 from detector.evaluation.metrics import Metrics
 from detector.evaluation.model_pass import Evaluation, evaluate_run
 from detector.evaluation.protocols import Protocol
@@ -43,9 +42,8 @@ def assess(
     processes.on_first(lambda: make_room(out))
     if coco_results:
         check_results_file(coco_results)
-    test = processes.on_first(lambda: held_out(engine.run, dataset))
     inputs = processes.on_first(lambda: _inputs(engine.run, engine.config, dataset, protocol))
-    evaluation = evaluate_run(engine, dataset, protocol, test)
+    evaluation = evaluate_run(engine, dataset, protocol)
 
     def write() -> None:
         with Outputs(out, COMMAND).replacing() as draft:
