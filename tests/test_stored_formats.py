@@ -49,6 +49,10 @@ def test_the_run_gives_the_boxes_that_it_gave(stored, monkeypatch):
     np.testing.assert_allclose([box.xyxy for box in known], expected["boxes"], atol=1)
 
 
+def test_a_new_run_says_that_the_first_release_cannot_read_it(run):
+    assert json.loads((run.path / "run.json").read_text())["format"] == 2
+
+
 def test_a_newer_or_damaged_run_is_refused(stored):
     weights, settings = stored / "run/model.safetensors", stored / "run/run.json"
     weights.write_bytes(weights.read_bytes()[:-9])

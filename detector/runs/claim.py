@@ -78,4 +78,6 @@ def claimed(
             settings = structs.replace(settings, data=short_fingerprint(examples))
         if differences := run.settings.differences(settings):
             raise UserError(f"{out} holds a run with {listing(differences, 3)}; {REMEDY}")
+        if not run.finished and run.settings.format != runs.FORMAT:  # as its weights will be
+            runs.write_settings(out, structs.replace(run.settings, format=runs.FORMAT))
         yield run.finished

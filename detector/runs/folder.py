@@ -17,7 +17,7 @@ from detector.settings.flags import DEFAULT_METHOD, DEFAULT_RECIPE, Training
 from owod_common.errors import UserError
 from owod_common.files import cache_root, digest, read_json, write_file, write_json
 
-FORMAT = 1
+FORMAT = 2  # format 1 has fewer settings, and other names for the weights
 SHORT_DIGITS = 16
 STARTER = Path(__file__).parents[1] / "starter"
 SETTINGS, VOCAB, WEIGHTS = "run.json", "vocab", "model.safetensors"
@@ -150,10 +150,10 @@ def open_run(path: Path, *, finished: bool = True) -> Run:
         hint = f"; did you mean {inside[-1].parent}?" if inside else ""
         raise UserError(f"{path} is not a run folder: it has no {SETTINGS}{hint}")
     document = read_json(path / SETTINGS, dict, 1)
-    if document.get("format") != FORMAT:
+    if document.get("format") not in range(1, FORMAT + 1):
         raise UserError(
-            f"{path} has format {document.get('format')!r}, and this release reads format "
-            f"{FORMAT}; upgrade owod-concepts"
+            f"{path} has format {document.get('format')!r}, and this release reads formats "
+            f"1 to {FORMAT}; upgrade owod-concepts"
         )
     try:
         settings = _with_backbone_found(msgspec.convert(document, Settings), path)
