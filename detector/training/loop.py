@@ -126,10 +126,6 @@ class Trainer:
                     recent.append(self.update(model, samples, rate))
                 except FloatingPointError:
                     raise self._diverged("proposal_box") from None
-                except IndexError:  # a box that is not a number has no level to be pooled from
-                    if recent:
-                        self._checked(recent)
-                    raise
                 self.step += 1
                 due = self.step % self.schedule.checkpoint_every == 0
                 if due or self.step % LOG_EVERY == 0 or self.step == total:

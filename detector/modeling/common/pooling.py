@@ -62,7 +62,8 @@ class Pyramid:
         level = (
             (2 + torch.log2(B.area(boxes).sqrt() / 224 + 1e-8)).floor().clamp(0, POOLED_LEVELS - 1)
         )
-        start, width, height, stride = self.layout[level.long()].unbind(-1)  # (B, N)
+        # A box that is not a number reads valid rows with NaN weights, so the loss shows it.
+        start, width, height, stride = self.layout[level.nan_to_num().long()].unbind(-1)  # (B, N)
         start = start + torch.arange(len(boxes))[:, None] * self.table.shape[1]
         x, x_weight = _taps(boxes[..., 0] / stride, boxes[..., 2] / stride, size, width)
         y, y_weight = _taps(boxes[..., 1] / stride, boxes[..., 3] / stride, size, height)
@@ -83,7 +84,7 @@ def _taps(low: Tensor, high: Tensor, bins: int, length: Tensor) -> tuple[Tensor,
     points = torch.minimum(
         (low[..., None] + (high - low)[..., None] * steps - 0.5).clamp(min=0), last
     )
-    left = points.long()
+    left = points.nan_to_num().long()
     cells = torch.stack([left, torch.minimum(left + 1, last)], -1)
     weights = torch.stack([1 - (points - left), points - left], -1) / 2
     return cells.view(*low.shape, bins, 4), weights.view(*low.shape, bins, 4)
