@@ -27,6 +27,7 @@ def main(
 
     from concepts.construction.versions import Builder
     from detector.data.dataset import Dataset
+    from detector.data.survey import survey
     from detector.discovery import next_task, sheets
     from detector.evaluation.protocols import PROTOCOLS
     from detector.runs.claim import check_folder
@@ -42,10 +43,12 @@ def main(
     folder, rules = out or discovery / "run", PROTOCOLS["default"]
     check_folder(folder, (*parent.classes, *classes))
     with next_task.adding_task(previous, classes, labels, images) as benchmark:
-        builder = Builder(llm.oracle(), benchmark, discovery / "vocab")
-        pinned = builder.ensure(parent.task + 1, None, parent)
+        dataset, task = Dataset(benchmark), parent.task + 1
+        survey(dataset, task, first_task=task)
+        dataset.problems.raise_errors()
+        pinned = Builder(llm.oracle(), benchmark, discovery / "vocab").ensure(task, None, parent)
         stage = task_chain.run_task(
-            Dataset(benchmark), pinned, config, folder, previous, rules, training.device
+            dataset, pinned, config, folder, previous, rules, training.device
         )
     result = {"path": folder, "vocab": pinned.path, "benchmark": benchmark.origin}
     text = task_chain.summary([stage]) + f"Run: {folder}"

@@ -49,14 +49,13 @@ def visible_files(folder: Path, suffixes: Iterable[str]) -> list[Path]:
     return [Path(name) for name in sorted(found)]
 
 
-def find_images(places: Iterable[Path], skip: Path) -> list[Path]:
-    """The given files and the images under the given folders, each once, less those in `skip`."""
+def find_images(places: Iterable[Path]) -> list[Path]:
+    """The given files and the images under the given folders, each once."""
     found: dict[str, Path] = {}
     for place in places:
         for path in visible_files(place, SUFFIXES) if place.is_dir() else [place]:
             found.setdefault(os.path.realpath(path), path)
-    own = os.path.realpath(skip) + os.sep
-    paths = [path for real, path in found.items() if not real.startswith(own)]
+    paths = list(found.values())
     if not any(path.exists() for path in paths):
         raise UserError(f"found no image in {listing(places)}")
     return paths

@@ -16,8 +16,7 @@ from detector.runs.folder import WEIGHTS, Run
 from detector.runs.weights import load_tensors, restore
 from owod_common.errors import UserError
 from owod_common.files import staged
-
-CPU = torch.device("cpu")
+from owod_common.hardware import pick_device
 
 
 class Graph(nn.Module):
@@ -30,9 +29,10 @@ class Graph(nn.Module):
             raise UserError(
                 "only runs of the quick recipe, with background_fit=training, can be exported"
             )
-        encoder = FrozenEncoder(config.backbone, CPU, cached=False)
+        device = pick_device("cpu")
+        encoder = FrozenEncoder(config.backbone, device, cached=False)
         run.check_backbone(encoder.weights_hash)
-        self.backbone = Dinov2(encoder.folder, CPU, torch.float32)
+        self.backbone = Dinov2(encoder.folder, device, torch.float32)
         self.model = build_model(config, run.pinned, encoder.token_width)
         restore(self.model, load_tensors(run.path / WEIGHTS), run.path / WEIGHTS)
         self.requires_grad_(False).eval()

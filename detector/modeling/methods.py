@@ -74,7 +74,7 @@ def concept_model(model: nn.Module) -> ConceptModel:
 def migrated(weights: dict[str, Tensor], model: nn.Module) -> dict[str, Tensor]:
     """Stored weights under today's names. Format 1 has no `method.` in front of the quick recipe's,
     and its background space has a running moment and no centre."""
-    own, current = model.state_dict(), {}
+    own, current = model.state_dict(), dict[str, Tensor]()
     for name, value in weights.items():
         name = f"method.{name}" if f"method.{name}" in own else name
         if name.endswith("background.basis"):

@@ -102,7 +102,7 @@ class Schedule(_Section, frozen=True):
     drops: tuple[Share, ...] = ()  # where the rate falls tenfold; none means a cosine
     clip: Amount = 0.0
     checkpoint_every: Size = 1000
-    workers: Count = 4  # on a GPU, how many images are read at once
+    workers: Count = 4  # resnet50: how many images are read at once
 
 
 class Retention(_Section, frozen=True):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from detector.data.images import find_images
 from owod_common.errors import UserError, listing
-from owod_common.outputs import RECEIPTS, Outputs
+from owod_common.outputs import Outputs
 
 PREDICT, DISCOVER = "detector.predict", "detector.discover"
 DRAWN = "drawn"
@@ -21,7 +21,7 @@ PICTURES = {
 def find_photos(places: Sequence[Path]) -> list[Path]:
     """The given files and the images under the given folders, less drawn copies and sheets."""
     written = cache(_written)
-    found = ((path, path.resolve()) for path in find_images(places, skip=Path(RECEIPTS)))
+    found = ((path, path.resolve()) for path in find_images(places))
     paths = [path for path, real in found if real.name not in written(real.parent)]
     if not paths:
         raise UserError(f"found no photo in {listing(places)}, only drawn copies or sheets")

@@ -13,6 +13,7 @@ from detector.data.dataset import Dataset
 from detector.data.formats.coco import write_coco
 from detector.data.images import find_images, read_image
 from detector.data.survey import survey
+from detector.workflows.folder_benchmark import choose_benchmark
 from owod_common.errors import UserError
 from tests.detector.data.files import (
     BOX,
@@ -73,6 +74,12 @@ def export(root, layout):
         text(root / name, content)
 
 
+def kept(folder, file):
+    chosen = choose_benchmark(str(folder), folder, file)
+    chosen.save()
+    return chosen.benchmark
+
+
 TOOLS = [
     f"{tool} {kind}" for tool in ("cvat", "studio", "roboflow") for kind in ("voc", "yolo", "coco")
 ]
@@ -81,7 +88,7 @@ TOOLS = [
 @pytest.mark.parametrize("layout", [*TOOLS, "labelimg voc", "labelimg yolo", "ultralytics yolo"])
 def test_an_exported_folder_becomes_a_benchmark(tmp_path, layout):
     export(tmp_path / "data", layout)
-    open_benchmark(str(tmp_path / "data"), tmp_path, tmp_path / "out" / "b.yaml")
+    kept(tmp_path / "data", tmp_path / "out" / "b.yaml")
     data = Dataset(load_benchmark(tmp_path / "out" / "b.yaml"))
     train, test = data.training(1), data.test()
     assert (len(train), len(test), data.problems.errors) == (8, 2, [])
@@ -92,20 +99,20 @@ def test_an_exported_folder_becomes_a_benchmark(tmp_path, layout):
 def test_an_edited_benchmark_file_is_kept(tmp_path):
     export(tmp_path / "data", "labelimg voc")
     file = tmp_path / "b.yaml"
-    open_benchmark(str(tmp_path / "data"), tmp_path, file)
+    kept(tmp_path / "data", file)
     file.write_text(file.read_text() + "domain: toys\n")
-    assert open_benchmark(str(tmp_path / "data"), tmp_path, file).domain == "toys"
+    assert kept(tmp_path / "data", file).domain == "toys"
     shutil.copytree(tmp_path / "data", tmp_path / "other")
     with pytest.raises(UserError, match="another --out"):
-        open_benchmark(str(tmp_path / "other"), tmp_path, file)
+        kept(tmp_path / "other", file)
 
 
 def test_an_unedited_benchmark_file_follows_the_folder(tmp_path):
     root, file = tmp_path / "data", tmp_path / "b.yaml"
     tree(root, "train/{}.jpg train/{}.xml val/c.jpg val/c.xml")
-    assert open_benchmark(str(root), tmp_path, file) == load_benchmark(file)
+    assert kept(root, file) == load_benchmark(file)
     voc(root / "train/b.xml", voc_object("dog"))
-    open_benchmark(str(root), tmp_path, file)
+    kept(root, file)
     assert load_benchmark(file).known(1) == ("cat", "dog")
 
 
@@ -156,7 +163,7 @@ def test_the_label_cases(data):
             open_benchmark(str(cases.pop(name) / place), data)
     one_line = cases.pop("classes-on-one-line") / "data/classes.txt"
     assert load_class_list(one_line).known(1) == ("cat", "dog", "bird")
-    photos = find_images([cases.pop("predict-heic-avif-jfif") / "data"], data / "out")
+    photos = find_images([cases.pop("predict-heic-avif-jfif") / "data"])
     assert [read_image(path).mode for path in photos] == ["RGB"] * 4
     assert cases
     for case in cases.values():

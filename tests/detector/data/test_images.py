@@ -75,6 +75,4 @@ def test_a_rotated_tiff_is_turned_once(tmp_path, mode):
 def test_photos_of_phones_and_browsers_are_found(tmp_path):
     tree(tmp_path, "a.HEIC b.avif c.jfif d.heic")
     (tmp_path / "d.heic").rename(tmp_path / "d.jpg")
-    assert [read_image(p).size for p in find_images([tmp_path], tmp_path / "out")] == [
-        (100, 80)
-    ] * 4
+    assert [read_image(p).size for p in find_images([tmp_path])] == [(100, 80)] * 4
