@@ -30,6 +30,8 @@ def answer(kind, question):
         return {"classes": [name for name in names if attribute in KNOWLEDGE.get(name, ())]}
     named = [KNOWLEDGE[word] for word in re.findall(r"\w+", question.lower()) if word in KNOWLEDGE]
     named += [[], []]
+    if kind == "parts":
+        return {"attributes": named[0]}
     if kind == "shared":
         return {"attributes": [text for text in named[0] if text in named[1]]}
     if kind == "discriminative":

@@ -12,8 +12,9 @@ from concepts.construction.draft import CERTAIN, Draft
 from concepts.construction.editor import Editor
 from concepts.construction.edits import Cells, Edits, edit_log, edit_provenance, summary
 from concepts.construction.inversion import invert
+from concepts.construction.names import subject_names
 from concepts.construction.storage import store
-from concepts.construction.subjects import describe, plain_name
+from concepts.construction.subjects import describe
 from concepts.llm.oracle import Oracle
 from concepts.vocabulary import Pinned, Vocabulary, load_vocabulary
 from owod_common.errors import UserError
@@ -47,7 +48,7 @@ def revise(
     defined = [text for text in defined if text in draft.discriminative]
     if not edits.automatic:
         glosses = vocabulary.provenance.get("glosses", {})
-        defined += discriminative.complete(draft, [plain_name(c, glosses) for c in draft.classes])
+        defined += discriminative.complete(draft, subject_names(draft.classes, glosses))
     provenance = vocabulary.provenance | {"by_definition": defined}
     provenance |= edit_provenance([*edit_log(vocabulary), done])
     separating, shared = draft.concepts()

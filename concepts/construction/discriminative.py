@@ -10,6 +10,8 @@ from concepts.construction.inversion import similarity
 CLEAR_MARGIN = 1.0
 ENOUGH_MARGIN = 2.5  # beyond this, other merits decide
 SAID_BONUS, REUSE_BONUS = 1.0, 0.5
+OWN_PARTS, RIVALS = 4, 3
+BY_DEFINITION = "-like shape"
 
 
 def margins(table: np.ndarray, has: int) -> np.ndarray:
@@ -55,6 +57,23 @@ def separate_pairs(draft: Draft, said_of: Sequence[Sequence[str]] = ()) -> None:
             draft.discriminative.setdefault(texts[best], []).append((a, b))
 
 
+def add_own_parts(draft: Draft, said_of: Sequence[Sequence[str]], first_new: int) -> None:
+    """Give each new class the rarest parts that were said of it, against its nearest rivals.
+
+    One attribute separates a pair on paper, but any one part may be hidden in a photo.
+    """
+    if not draft.columns:
+        return
+    likeness = similarity(draft.table())
+    for a in range(first_new, len(said_of)):
+        own = [text for text in said_of[a] if text in draft.columns and draft.columns[text][a] > 0]
+        for text in sorted(own, key=lambda text: len(draft.holders(text)))[:OWN_PARTS]:
+            nearest = np.argsort(-likeness[a], kind="stable").tolist()
+            if rivals := [(a, b) for b in nearest if draft.columns[text][b] <= 0][:RIVALS]:
+                pairs = draft.discriminative.setdefault(text, [])
+                pairs += [pair for pair in rivals if pair not in pairs]
+
+
 def complete(draft: Draft, names: Sequence[str]) -> list[str]:
     """Where the LLM found no difference, fall back on a concept that is true by definition."""
     if len(names) == 1:  # no pairs: what tells the class from the background is all it has
@@ -64,13 +83,19 @@ def complete(draft: Draft, names: Sequence[str]) -> list[str]:
     done = {frozenset(pair) for pairs in draft.discriminative.values() for pair in pairs}
     defined = []
     for a, name in enumerate(names):
-        lacking = [(a, b) for b in range(a) if frozenset((a, b)) not in done]
-        if lacking or not any(draft.columns[text][a] > 0 for text in draft.discriminative):
-            text = f"{name}-like shape"
-            if text in draft.columns:  # two classes with one gloss
-                text = f"{name}-like shape ({draft.classes[a]})"
-            draft.columns[text] = np.where(np.arange(len(names)) == a, CERTAIN, -CERTAIN)
-            draft.discriminative[text] = [(a, b) for b in range(len(names)) if b != a]
-            done.update(map(frozenset, draft.discriminative[text]))
-            defined.append(text)
+        # Classes of one name share the concept; a second one tells them apart if nothing else does.
+        for text, holders in (
+            (f"{name}{BY_DEFINITION}", [b for b, other in enumerate(names) if other == name]),
+            (f"{name}{BY_DEFINITION} ({draft.classes[a]})", [a]),
+        ):
+            lacking = [b for b in range(a) if frozenset((a, b)) not in done]
+            bare = not any(draft.columns[other][a] > 0 for other in draft.discriminative)
+            pairs = [(h, b) for h in holders for b in range(len(names)) if b not in holders]
+            if text not in draft.columns and (bare or set(lacking) - set(holders)):
+                draft.columns[text] = np.where(
+                    np.isin(range(len(names)), holders), CERTAIN, -CERTAIN
+                )
+                draft.discriminative[text] = pairs
+                done.update(map(frozenset, pairs))
+                defined.append(text)
     return defined

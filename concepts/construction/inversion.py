@@ -88,7 +88,9 @@ def _ask_lists(
     columns = np.flatnonzero(wanted.any(0)).tolist()
     questions = [
         {
-            "names": [subject.name for subject, asked in zip(subjects, wanted[:, j]) if asked],
+            "names": list(
+                dict.fromkeys(s.name for s, asked in zip(subjects, wanted[:, j]) if asked)
+            ),
             "attribute": attributes[j],
             "domain": subjects[0].domain,
         }

@@ -6,11 +6,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from concepts.construction import phrases
+from concepts.construction.discriminative import BY_DEFINITION
 from concepts.construction.draft import Draft
 
 PER_CLASS = 3
 FULL_BUDGET_CLASSES = 80
-PARTNERS = 2
+PARTNERS = 1
 
 
 def budget(limit: int, classes: int) -> int:
@@ -20,17 +21,12 @@ def budget(limit: int, classes: int) -> int:
 
 def pairs_to_ask(said_of: Sequence[Sequence[str]], first_new: int) -> list[tuple[int, int]]:
     """Each new class with the classes described most like it. Unlike pairs share little."""
-    words = [{stem for text in said for stem in phrases.stems(text)} for said in said_of]
-    pairs = set()
-    for a in range(first_new, len(words)):
-        overlap = {
-            b: len(words[a] & other) / (len(words[a] | other) + 1)
-            for b, other in enumerate(words)
-            if b != a
-        }
-        for b in sorted(overlap, key=overlap.__getitem__, reverse=True)[:PARTNERS]:
-            pairs.add((min(a, b), max(a, b)))
-    return sorted(pairs)
+    overlap = phrases.overlap(said_of)
+    np.fill_diagonal(overlap, -1)
+    partners = np.argsort(-overlap, 1, kind="stable")[:, : min(PARTNERS, len(overlap) - 1)].tolist()
+    return sorted(
+        {(min(a, b), max(a, b)) for a in range(first_new, len(overlap)) for b in partners[a]}
+    )
 
 
 def select_shared(draft: Draft, said_of: Sequence[Sequence[str]], count: int) -> None:
@@ -39,7 +35,7 @@ def select_shared(draft: Draft, said_of: Sequence[Sequence[str]], count: int) ->
     has = table > 0  # (classes, attributes)
     classes, holders = len(table), has.sum(0)
     is_open = (holders >= min(2, classes)) & ((holders < classes) | (classes <= 3))
-    is_open &= np.array([not text.endswith("-like shape") for text in texts], dtype=bool)
+    is_open &= np.array([BY_DEFINITION not in text for text in texts], dtype=bool)
     clarity = np.tanh(np.abs(table) / 2).mean(0)
     # Cells that the model also volunteered are the ones to trust.
     said = np.array([np.isin(texts, own) for own in said_of]).reshape(has.shape)

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 NEW_TOKENS = {"description": 36, "facts": 56, "shared": 20, "discriminative": 12}
+# Kept apart from the above, which every cache key covers, so that stored answers stay valid.
+MORE_NEW_TOKENS = {"parts": 26, "sense": 5, "realm": 1}
 
 
 class LocalBackend:
@@ -47,7 +49,7 @@ class LocalBackend:
         if kind == "number":
             batches = self.model.log_odds(rendered, field["words"])
         else:
-            batches = self.model.complete(rendered, NEW_TOKENS[prompt.name])
+            batches = self.model.complete(rendered, (NEW_TOKENS | MORE_NEW_TOKENS)[prompt.name])
         for batch in batches:
             yield {
                 i: {prompt.field: _listed(v) if kind == "array" else v} for i, v in batch.items()

@@ -20,8 +20,9 @@ _FIELD_TYPES = {"string": str, "number": float, "array": list[str]}
 class Oracle:
     def __init__(self, backend: Backend, cache: AnswerCache, prompts: Path | None = None) -> None:
         self.backend, self.cache = backend, cache
-        inversion = ["inversion", "inversion_check"] if backend.reads_logits else ["inversion_list"]
-        names = ("description", "facts", "shared", "discriminative", *inversion)
+        by_cell = ("sense", "realm", "inversion", "inversion_check")
+        inversion = by_cell if backend.reads_logits else ("inversion_list",)
+        names = ("description", "facts", "parts", "shared", "discriminative", *inversion)
         self.prompts = {name: load_prompt(name, prompts) for name in names}
         self.own_prompts = prompts is not None
         self.calls = 0  # questions that the cache did not answer

@@ -176,6 +176,17 @@ def test_a_file_of_automatic_edits_is_an_amendment_that_children_keep(builder, e
     assert child.provenance["edit_log"] == amended.provenance["edit_log"]
 
 
+def test_a_colour_in_a_name_is_certain_in_every_task(server, tmp_path):
+    tasks = (Task(("black-cat", "white-cat", "bus")), Task(("black-horse", "red car")))
+    oracle = LlmOptions(backend="openai", base_url=server.url).oracle()
+    built = Builder(oracle, Benchmark(tasks=tasks), tmp_path).build(2).vocabulary
+    cells = {c.text: c.confidence for c in (*built.discriminative, *built.shared)}
+    assert cells["a black colour"] == (100, 0, 2, 100, 0)
+    assert cells["a red colour"] == (0, 0, 2, 0, 100)
+    assert holders(built)["whiskers"] == {"black-cat", "white-cat"}
+    assert not built.provenance["by_definition"] and not built.unseparated()
+
+
 def test_show_and_diff(builder, tmp_path):
     first, second = (builder().build(task) for task in (1, 2))
     assert "wings, unlike cat" in of_classes(

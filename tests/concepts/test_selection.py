@@ -10,13 +10,25 @@ from concepts.construction.draft import Draft
 @pytest.mark.parametrize(
     ("phrase", "attribute"),
     [
-        (" A Long tail", "a long tail"),
+        (" A Long tail", "a tail"),
         ("a hump on its back", "a hump"),
         ("a pair of horns", "horns"),
         ("a series of arches", "arches"),
         ("two slices of bread", None),
-        ("oval lid", "an oval lid"),
-        ("thick fur", "thick fur"),
+        ("oval lid", "a lid"),
+        ("thick fur", "fur"),
+        ("four rubber tyres", "wheels"),
+        ("2 large front doors", "doors"),
+        ("a curved exhaust pipe", "an exhaust pipe"),
+        ("a wooden frame", "wood"),
+        ("a striped coat", "stripes"),
+        ("a gray color", "a grey colour"),
+        ("a flat bottom", None),
+        ("a muscular body", None),
+        ("a rounded shape", None),
+        ("a pointed face", None),
+        ("a brown coat", None),
+        ("internal organs", None),
         ("a thick", None),
         ("body_type", None),
         ("shape", None),
@@ -28,6 +40,35 @@ from concepts.construction.draft import Draft
 )
 def test_cleaning(phrase, attribute):
     assert phrases.clean(phrase) == attribute
+
+
+@pytest.mark.parametrize(
+    ("colours", "expected"),
+    [("yellow, spotted", ["spots", "a yellow colour"]), ("black, white or brown", [])],
+)
+def test_only_a_class_of_one_colour_is_given_it(colours, expected):
+    listed = phrases.listed_in("", f"fruit. Colours and markings: {colours}. Parts: stem")
+    assert list(filter(None, map(phrases.clean, listed))) == ["a stem", *expected]
+
+
+def test_each_class_gets_its_rarest_parts():
+    rows = {"legs": "+++-", "a mane": "+---", "hooves": "++--", "a saddle": "+---", "a cap": "---+"}
+    draft = Draft(
+        tuple("abcd"), {t: np.where([s == "+" for s in r], 3.0, -3) for t, r in rows.items()}
+    )
+    discriminative.add_own_parts(draft, [list(rows), [], [], []], 0)
+    assert list(draft.discriminative) == ["a mane", "a saddle", "hooves", "legs"]
+    assert sorted(draft.discriminative["hooves"]) == [(0, 2), (0, 3)]
+
+
+def test_classes_of_one_name_share_the_fallback_unless_nothing_else_parts_them():
+    draft = Draft(("pawn", "black-rook", "white-rook"), {"black": np.array([3.0, 3, -3])})
+    discriminative.separate_pairs(draft)
+    assert discriminative.complete(draft, ["pawn", "rook", "rook"]) == ["rook-like shape"]
+    assert draft.holders("rook-like shape") == ["black-rook", "white-rook"]
+    draft = Draft(("a", "b"))
+    discriminative.complete(draft, ["rook", "rook"])
+    assert any(concept.pairs for concept in draft.concepts()[0])
 
 
 def test_spellings_and_class_names():
