@@ -1,295 +1,226 @@
-# Corrections to the shipped vocabularies. They are model-labelled: no person has checked them.
+# Corrections to the default model's vocabularies for the VOC and COCO benchmarks.
+# They are model-labelled: no person has checked them. A class has a concept if one could point at
+# it on a typical photo of that class.
 source: model-labelled
 skip_unmatched: true
-drop: [a driver, a sleek fur coat, a wagging tail, a back, limbs, a cushioned material, a rounded hull,
-  a flat surface, a smooth surface, a rounded shape, a rounded body, a flat bottom, a curved top, upholstered
-    fabric, a fleece, a remote control, retractable claws, a furry coat, a brown coat, a round face,
-  a footrest, a trunk, a flat roof, a narrow neck, a curved surface, a cushioned seat, a flat screen,
-  a red cap, a display, a long trunk, a hinged door, a flat bed, a smooth leather surface, a thick coat,
-  a red light, a cord, a waterproof material, ribs, a padded leather surface, a light, a red color,
-  an element, a thick body, a flat shape, a compressor, a loop, a metal cap, a metal body, thick fur,
-  a heating element, a cap, a circular shape, a curved shape, a greyish-brown coat, a raised surface,
-  a closed shape, a metal surface, a rounded edge, a shiny metal surface, a pulp, roots, a palm, thin
-    skin, a vegetable shape, topping tomato sauce, waxed wood, a thumb, a rounded nose, a central hole,
-  a smooth texture, a waxed surface, a textured pattern, a shiny surface, a rounded knob, a grip, two
-    slices bread, a cylindrical body, a rim, a sugar, a soft surface, a dense head, a leafy head, a
-    tabletop, boots, a disc, a ball, a water supply, a spine, a curved neck, clothes, glazed ceramic,
-  a soft texture, a wide body, a point, a sharp blade, a glass handle, a lip, two prongs, a flat edge,
-  a microphone, a smooth plastic surface, a circular face, a fluffy head, a hinge, a wide mouth, a low-slung
-    body, two arms, drawers, a torso, a water-resistant surface, a cover, a flat top, a bowl, a round
-    shape, a zippered opening, series ribs, a curved tail, a textured surface, a center, a plastic surface,
-  a casing, a flat handle, a backlit display, a speaker, a rounded top, a toppings arrangement, a sometimes
-    spread, a single piece]
-rename: {a dough: dough, a string: strings, a fin: fins, an usb port: ports}
-add: [hooves, paws, windows, headlights, whiskers, horns, feathers, clothing, straight edges, plastic,
-  a pole, buttons, a round outline, an open rim, a cylindrical shape, a glossy surface, a flat base,
-  a long thin shape, a flat board, a green color, a clasp, a slim flat body, a thin flat shape, two
-    narrow runners]
+
+# Vague, hidden, wrong, or another name for a concept below.
+drop: [a bed, a bow, a cab, a centerpiece, a clasp, a clock, a closure, a control, a countertop,
+  a digital screen, a driver, a footrest, a luggage rack, a neck, a power button, a power cord,
+  a rack, a rudder, a source, a stern, a switch, a synthetic, a timer, a trailer, an opening,
+  compartments, cuffs, dog-like shape, drawers, letters, rubber, shelves, speakers, spots, text,
+  tracks, utensils, walls]
+
+# Each of these joins a task that has a class with it, whether or not the model proposed it.
+add: [legs, eyes, ears, a nose, a mouth, a tail, arms, hands, feet, hair, clothes, shoes, fur, paws,
+  claws, whiskers, a snout, a collar, a tongue, hooves, horns, an udder, an ear tag, patches,
+  a mane, a saddle, a bridle, wool, stripes, a trunk, tusks, wrinkles, a beak, feathers, wings,
+  wheels, doors, windows, a windshield, headlights, mirrors, a license plate, a bumper, a grille,
+  a hood, a roof, a destination sign, a cargo bed, an exhaust pipe, a fuel tank, handlebars, spokes,
+  pedals, a chain, a fuselage, a cockpit, propellers, jet engines, a hull, a mast, sails, a deck,
+  carriages, a locomotive, signal lamps, visors, a pole, bolts, a nozzle, a white border,
+  a coin slot, slats, a seat, a backrest, armrests, cushions, pillows, a tabletop, a tablecloth,
+  plates, a mattress, a blanket, a headboard, a cistern, a lid, a faucet, a drain, a basin, a pot,
+  soil, leaves, a stem, flowers, a cap, a label, a bottleneck, a rim, a base, a handle, blades,
+  finger holes, prongs, a scoop, bristles, pages, a spine, a dial, numerals, a screen, a bezel,
+  a stand, buttons, keys, a touchpad, a scroll wheel, a camera lens, a cord, knobs, burners, slots,
+  a lever, magnets, straps, a zipper, pockets, buckles, a canopy, ribs, a knot, stitching,
+  a printed pattern, bindings, strings, streamers, fins, laces, grip tape, a barrel, seams, a peel,
+  dimples, florets, ridges, bread, a crust, meat, a sausage, lettuce, cheese, sauce, toppings,
+  frosting, sprinkles, a hole, candles, slices, metal, glass, plastic, wood, fabric, leather,
+  ceramic, paper, lettering, a logo, reflections, a green colour, a red colour, a yellow colour,
+  a white colour]
+
 cells:
-  legs:
-    only: [bird, cat, cow, dog, horse, sheep, elephant, bear, zebra, giraffe, chair, diningtable, person,
-      sofa, bench, bed, teddy bear]
-  wheels:
-    only: [bicycle, bus, car, motorbike, truck, train, aeroplane, skateboard, suitcase]
-  a tail:
-    only: [aeroplane, bird, cat, cow, dog, horse, sheep, elephant, bear, zebra, giraffe, kite]
-  handlebars:
-    only: [bicycle, motorbike]
-  wings:
-    only: [aeroplane, bird]
-  a seat:
-    only: [aeroplane, bicycle, bus, car, motorbike, truck, boat, chair, sofa, train, bench, toilet]
-  leaves:
-    only: [pottedplant, broccoli, carrot]
-  hair:
-    only: [cat, cow, dog, horse, sheep, elephant, bear, zebra, giraffe, person]
-  glass:
-    only: [bottle, car, bus, truck, train, tvmonitor, microwave, oven, wine glass, vase, cell phone,
-      laptop, clock, traffic light]
-  arms:
-    only: [chair, person, sofa, teddy bear]
-  a stem:
-    only: [pottedplant, apple, banana, broccoli, wine glass]
-  a cylindrical shape:
-    only: [bottle, pottedplant, fire hydrant, cup, vase, baseball bat, carrot, hot dog]
-  a neck:
-    only: [bird, bottle, cat, cow, dog, horse, sheep, elephant, bear, zebra, giraffe, person, vase]
-  eyes:
-    only: [bird, cat, cow, dog, horse, sheep, elephant, bear, zebra, giraffe, person, teddy bear]
-  ears:
-    only: [cat, cow, dog, horse, sheep, elephant, bear, zebra, giraffe, person, teddy bear]
-  a mouth:
-    only: [bird, cat, cow, dog, horse, sheep, elephant, bear, zebra, giraffe, person, teddy bear]
-  a nose:
-    only: [cat, cow, dog, horse, sheep, elephant, bear, zebra, giraffe, person, teddy bear, aeroplane]
-  a snout:
-    only: [cat, cow, dog, horse, sheep, elephant, bear, zebra, giraffe, teddy bear]
-  a cockpit:
-    only: [aeroplane, boat]
-  a steering wheel:
-    only: [boat, car, bus, truck]
-  fabric:
-    only: [chair, sofa, person, backpack, umbrella, handbag, tie, suitcase, kite, bed, teddy bear]
-  doors:
-    only: [aeroplane, bus, car, train, truck, microwave, oven, refrigerator]
-  a roof:
-    only: [bus, car, train, truck]
-  a backrest:
-    only: [chair, sofa, bench]
-  rubber tires:
-    only: [bicycle, bus, car, motorbike, truck, aeroplane]
-  two wheels:
-    only: [bicycle, motorbike]
-  armrests:
-    only: [chair, sofa, bench]
-  a cushioned surface:
-    only: [chair, sofa, bed]
-  four legs:
-    only: [cat, cow, dog, horse, sheep, elephant, bear, zebra, giraffe, chair, diningtable, sofa, bench,
-      bed]
-  fur:
-    only: [cat, cow, dog, horse, sheep, elephant, bear, zebra, giraffe, teddy bear]
-  a mane:
-    only: [horse, zebra, giraffe]
-  a woolly coat:
-    only: [sheep]
-  a beak:
-    only: [bird]
-  a hull:
-    only: [boat]
-  a tablecloth:
-    only: [diningtable]
-  a locomotive:
-    only: [train]
-  carriages:
-    only: [train]
-  a screen:
-    only: [tvmonitor, laptop, cell phone, parking meter]
-  a streamlined body:
-    only: [aeroplane, bird, boat, car, surfboard]
-  a muscular body:
-    only: [cat, cow, dog, horse, sheep, elephant, bear, zebra, giraffe, person]
-  a pointed face:
-    only: [bird, dog, horse, zebra, giraffe, sheep]
-  a broad head:
-    only: [cow, dog, bear, elephant]
-  hooves:
-    only: [cow, horse, sheep, zebra, giraffe]
-  paws:
-    only: [cat, dog, bear, teddy bear]
-  windows:
-    only: [aeroplane, bus, car, train, truck]
-  headlights:
-    only: [bus, car, motorbike, train, truck]
-  whiskers:
-    only: [cat, dog]
-  horns:
-    only: [cow, sheep, giraffe]
-  feathers:
-    only: [bird]
-  clothing:
-    only: [person]
-  straight edges:
-    only: [bus, train, truck, diningtable, tvmonitor, stop sign, bench, suitcase, microwave, oven, toaster,
-      refrigerator, bed, laptop, remote, keyboard, cell phone, book, traffic light, chair]
-  plastic:
-    only: [bottle, tvmonitor, frisbee, laptop, mouse, remote, keyboard, cell phone, hair drier, toothbrush,
-      suitcase]
-  a rectangular shape:
-    only: [bus, train, truck, diningtable, sofa, tvmonitor, traffic light, bench, suitcase, microwave,
-      oven, toaster, refrigerator, bed, laptop, remote, keyboard, cell phone, book]
-  two legs:
-    only: [bird, person, teddy bear]
-  a handle:
-    only: [backpack, umbrella, handbag, suitcase, oven, microwave, refrigerator, baseball bat, tennis
-        racket, scissors, hair drier, toothbrush, cup, fork, knife, spoon]
-  a lid:
-    only: [bottle, suitcase, toilet, laptop]
-  a slot:
-    only: [parking meter, toaster]
-  an octagonal shape:
-    only: [stop sign]
-  white letters:
-    only: [stop sign, keyboard, remote]
-  a cab:
-    only: [train, truck]
-  claws:
-    only: [bird, cat, dog, bear]
-  brown fur:
-    lacks: [sheep]
-  a zipper:
-    only: [backpack, handbag, suitcase]
-  straps:
-    only: [backpack, handbag, suitcase, baseball glove]
-  stripes:
-    only: [zebra, tie]
-  a pocket:
-    only: [backpack, handbag, suitcase, baseball glove]
-  a long neck:
-    only: [giraffe, horse, bottle]
-  wood:
-    only: [chair, diningtable, bench, boat, bed, baseball bat, skateboard]
-  metal:
-    only: [aeroplane, bicycle, bus, car, motorbike, truck, boat, train, traffic light, fire hydrant,
-      stop sign, parking meter, microwave, oven, toaster, sink, refrigerator, laptop, scissors, fork,
-      knife, spoon, bench]
-  a pole:
-    only: [traffic light, stop sign, parking meter, umbrella]
-  buttons:
-    only: [parking meter, microwave, oven, toaster, laptop, mouse, remote, keyboard, cell phone, hair
-        drier]
-  a round outline:
-    only: [frisbee, sports ball, apple, orange, pizza, donut, cake, clock, bowl]
-  an open rim:
-    only: [pottedplant, bottle, boat, sink, toilet, vase, cup, bowl, wine glass]
-  a glossy surface:
-    only: [aeroplane, bottle, bus, car, motorbike, truck, fire hydrant, toaster, sink, refrigerator,
-      tie, surfboard, apple, toilet, vase, cup, wine glass, bowl, spoon, knife, fork, cell phone, scissors]
-  a flat base:
-    only: [bottle, pottedplant, tvmonitor, fire hydrant, suitcase, microwave, oven, toaster, refrigerator,
-      cake, laptop, mouse, keyboard, vase, cup, bowl, wine glass, toilet]
-  a chain:
-    only: [bicycle, motorbike]
-  green leaves:
-    only: [pottedplant, broccoli, carrot]
-  dough:
-    only: [sandwich, hot dog, pizza, donut, cake]
-  bread:
-    only: [sandwich, hot dog, pizza]
-  crust:
-    only: [sandwich, pizza]
-  seeds:
-    only: [apple, orange]
-  fins:
-    only: [aeroplane, surfboard]
-  strings:
-    only: [kite, tennis racket]
-  a deck:
-    only: [boat, skis, snowboard, skateboard, surfboard]
-  smooth skin:
-    only: [banana, apple, hot dog, person]
-  rubber:
-    only: [bicycle, bus, car, motorbike, truck, sports ball, skateboard]
-  leather:
-    only: [sofa, handbag, suitcase, baseball glove, sports ball]
-  a hole:
-    only: [donut, sink, toilet, scissors]
-  a peel:
-    only: [banana, apple, orange, carrot]
-  a filling:
-    only: [sandwich, hot dog, donut, cake]
-  bindings:
-    only: [skis, snowboard]
-  a yellow color:
-    only: [banana]
-  a seam:
-    only: [sofa, backpack, handbag, suitcase, sports ball, baseball glove, teddy bear]
-  a net:
-    only: [tennis racket]
-  a ring:
-    only: [donut]
-  a long thin shape:
-    only: [tie, skis, snowboard, baseball bat, surfboard, banana, carrot, hot dog, toothbrush, fork,
-      knife, spoon, remote]
-  a flat board:
-    only: [diningtable, bench, skis, snowboard, skateboard, surfboard]
-  a green color:
-    only: [pottedplant, broccoli, apple]
-  a clasp:
-    only: [handbag]
-  a digital display:
-    only: [tvmonitor, parking meter, microwave, oven, laptop, cell phone]
-  a control panel:
-    only: [parking meter, microwave, oven, toaster, remote]
-  a rounded handle:
-    only: [umbrella, baseball bat, tennis racket, handbag, cup, hair drier, scissors, toothbrush]
-  a metal frame:
-    only: [bicycle, motorbike, bench, umbrella, tennis racket]
-  a sharp edge:
-    only: [scissors, knife]
-  a sharp point:
-    only: [scissors, knife, fork, carrot]
-  hands:
-    only: [person, clock]
-  a mattress:
-    only: [bed]
-  a dial:
-    only: [oven, microwave, toaster, clock]
-  two blades:
-    only: [scissors]
-  keys:
-    only: [laptop, keyboard]
-  clear glass:
-    only: [bottle, vase, wine glass]
-  round ears:
-    only: [bear, teddy bear, person]
-  ceramic:
-    only: [pottedplant, sink, toilet, vase, cup, bowl]
-  porcelain:
-    only: [sink, toilet, vase, cup, bowl]
-  a curved handle:
-    only: [handbag, umbrella, cup, scissors]
-  a leafy green top:
-    only: [pottedplant, broccoli, carrot]
-  a padded surface:
-    only: [chair, sofa, backpack, baseball glove, bed, teddy bear]
-  a stringed surface:
-    only: [tennis racket]
-  a faucet:
-    only: [sink]
-  a slim flat body:
-    only: [laptop, keyboard, cell phone, remote, book]
-  four wheels:
-    only: [bus, car, truck, suitcase, skateboard]
-  a short tail:
-    only: [bird, sheep, bear]
-  a long tail:
-    only: [cat, cow, horse, zebra, giraffe, elephant, kite]
-  long legs:
-    only: [horse, giraffe, zebra, person, chair, diningtable]
-  a thin flat shape:
-    only: [frisbee, kite, pizza, snowboard, surfboard, knife]
-  two narrow runners:
-    only: [skis]
-  a glass surface:
-    lacks: [hair drier]
+  # Animals and people
+  legs: {only: [cat, dog, cow, horse, sheep, elephant, bear, zebra, giraffe, bird, person,
+    teddy bear, chair, diningtable, sofa, bench, bed]}
+  eyes: {only: [cat, dog, cow, horse, sheep, elephant, bear, zebra, giraffe, bird, person,
+    teddy bear]}
+  ears: {only: [cat, dog, cow, horse, sheep, elephant, bear, zebra, giraffe, person, teddy bear]}
+  a nose: {only: [cat, dog, cow, horse, sheep, bear, zebra, giraffe, person, teddy bear]}
+  a mouth: {only: [cat, dog, cow, horse, sheep, elephant, bear, zebra, giraffe, person, teddy bear]}
+  a tail: {only: [cat, dog, cow, horse, sheep, elephant, zebra, giraffe, bird, aeroplane]}
+  arms: {only: [person, teddy bear]}
+  hands: {only: [person]}
+  feet: {only: [person, bird, elephant]}
+  hair: {only: [person]}
+  clothes: {only: [person]}
+  shoes: {only: [person]}
+  fur: {only: [cat, dog, cow, horse, bear, zebra, giraffe, teddy bear]}
+  paws: {only: [cat, dog, bear, teddy bear]}
+  claws: {only: [bird, cat, dog, bear]}
+  whiskers: {only: [cat]}
+  a snout: {only: [dog, cow, horse, sheep, bear, zebra, giraffe, teddy bear]}
+  a collar: {only: [dog]}
+  a tongue: {only: [dog]}
+  hooves: {only: [cow, horse, sheep, zebra, giraffe]}
+  horns: {only: [cow, sheep, giraffe]}
+  an udder: {only: [cow]}
+  an ear tag: {only: [cow, sheep]}
+  patches: {only: [cow, giraffe]}
+  a mane: {only: [horse, zebra, giraffe]}
+  a saddle: {only: [horse]}
+  a bridle: {only: [horse]}
+  wool: {only: [sheep]}
+  stripes: {only: [zebra]}
+  a trunk: {only: [elephant]}
+  tusks: {only: [elephant]}
+  wrinkles: {only: [elephant]}
+  a beak: {only: [bird]}
+  feathers: {only: [bird]}
+  wings: {only: [bird, aeroplane]}
+  # Vehicles
+  wheels: {only: [aeroplane, bicycle, bus, car, motorbike, train, truck, skateboard, suitcase]}
+  doors: {only: [aeroplane, bus, car, train, truck, microwave, oven, refrigerator]}
+  windows: {only: [aeroplane, boat, bus, car, train, truck, microwave, oven]}
+  a windshield: {only: [aeroplane, bus, car, train, truck]}
+  headlights: {only: [bus, car, motorbike, train, truck]}
+  mirrors: {only: [bus, car, motorbike, truck]}
+  a license plate: {only: [bus, car, motorbike, truck]}
+  a bumper: {only: [bus, car, truck]}
+  a grille: {only: [bus, car, truck]}
+  a hood: {only: [car, truck]}
+  a roof: {only: [bus, car, train, truck]}
+  a destination sign: {only: [bus, train]}
+  a cargo bed: {only: [truck]}
+  an exhaust pipe: {only: [motorbike, car, truck]}
+  a fuel tank: {only: [motorbike]}
+  handlebars: {only: [bicycle, motorbike]}
+  spokes: {only: [bicycle, motorbike]}
+  pedals: {only: [bicycle]}
+  a chain: {only: [bicycle, motorbike]}
+  a fuselage: {only: [aeroplane]}
+  a cockpit: {only: [aeroplane]}
+  propellers: {only: [aeroplane]}
+  jet engines: {only: [aeroplane]}
+  a hull: {only: [boat]}
+  a mast: {only: [boat]}
+  sails: {only: [boat]}
+  a deck: {only: [boat, surfboard, skateboard]}
+  carriages: {only: [train]}
+  a locomotive: {only: [train]}
+  # The street
+  signal lamps: {only: [traffic light]}
+  visors: {only: [traffic light]}
+  a pole: {only: [traffic light, stop sign, parking meter, umbrella]}
+  bolts: {only: [fire hydrant, stop sign, bench, skateboard]}
+  a nozzle: {only: [fire hydrant, hair drier]}
+  a white border: {only: [stop sign]}
+  a coin slot: {only: [parking meter]}
+  slats: {only: [bench]}
+  # Furniture and the home
+  a seat: {only: [chair, sofa, bench, toilet, bicycle, motorbike]}
+  a backrest: {only: [chair, sofa, bench]}
+  armrests: {only: [chair, sofa, bench]}
+  cushions: {only: [chair, sofa]}
+  pillows: {only: [sofa, bed]}
+  a tabletop: {only: [diningtable]}
+  a tablecloth: {only: [diningtable]}
+  plates: {only: [diningtable]}
+  a mattress: {only: [bed]}
+  a blanket: {only: [bed]}
+  a headboard: {only: [bed]}
+  a cistern: {only: [toilet]}
+  a lid: {only: [toilet, laptop]}
+  a faucet: {only: [sink]}
+  a drain: {only: [sink]}
+  a basin: {only: [sink, toilet]}
+  a pot: {only: [pottedplant]}
+  soil: {only: [pottedplant]}
+  leaves: {only: [pottedplant, broccoli, carrot]}
+  a stem: {only: [pottedplant, orange, apple, banana, broccoli, carrot, wine glass]}
+  flowers: {only: [pottedplant, vase]}
+  a cap: {only: [bottle, fire hydrant]}
+  a label: {only: [bottle]}
+  a bottleneck: {only: [bottle]}
+  a rim: {only: [bottle, pottedplant, vase, cup, bowl, wine glass, sink, toilet, frisbee, clock]}
+  a base: {only: [bottle, pottedplant, tvmonitor, vase, cup, bowl, wine glass, toilet,
+    fire hydrant]}
+  a handle: {only: [handbag, suitcase, backpack, umbrella, microwave, oven, refrigerator, cup,
+    knife, fork, spoon, scissors, toothbrush, hair drier, tennis racket, baseball bat]}
+  blades: {only: [knife, scissors]}
+  finger holes: {only: [scissors]}
+  prongs: {only: [fork]}
+  a scoop: {only: [spoon]}
+  bristles: {only: [toothbrush]}
+  pages: {only: [book]}
+  a spine: {only: [book]}
+  a dial: {only: [clock]}
+  numerals: {only: [clock, remote, keyboard, parking meter, microwave]}
+  # Appliances and devices
+  a screen: {only: [tvmonitor, laptop, cell phone, parking meter, microwave]}
+  a bezel: {only: [tvmonitor, laptop, cell phone]}
+  a stand: {only: [tvmonitor]}
+  buttons: {only: [tvmonitor, remote, mouse, cell phone, microwave, hair drier, parking meter]}
+  keys: {only: [keyboard, laptop]}
+  a touchpad: {only: [laptop]}
+  a scroll wheel: {only: [mouse]}
+  a camera lens: {only: [cell phone]}
+  a cord: {only: [tvmonitor, mouse, keyboard, hair drier, toaster]}
+  knobs: {only: [oven, toaster, microwave, sink]}
+  burners: {only: [oven]}
+  slots: {only: [toaster]}
+  a lever: {only: [toaster, toilet]}
+  magnets: {only: [refrigerator]}
+  # Things that are worn or carried
+  straps: {only: [backpack, handbag, snowboard]}
+  a zipper: {only: [backpack, handbag, suitcase]}
+  pockets: {only: [backpack, handbag, suitcase]}
+  buckles: {only: [backpack, handbag, snowboard, skis]}
+  a canopy: {only: [umbrella, kite]}
+  ribs: {only: [umbrella, kite]}
+  a knot: {only: [tie]}
+  stitching: {only: [tie, baseball glove, sports ball, handbag, backpack, teddy bear]}
+  a printed pattern: {only: [tie, kite, umbrella, snowboard, skateboard, surfboard, skis]}
+  # Sport
+  bindings: {only: [skis, snowboard]}
+  strings: {only: [tennis racket, kite]}
+  streamers: {only: [kite]}
+  fins: {only: [surfboard]}
+  laces: {only: [baseball glove]}
+  grip tape: {only: [baseball bat, tennis racket, skateboard]}
+  a barrel: {only: [baseball bat, hair drier]}
+  seams: {only: [sports ball]}
+  # Food
+  a peel: {only: [banana, apple, orange, carrot]}
+  dimples: {only: [orange]}
+  florets: {only: [broccoli]}
+  ridges: {only: [carrot]}
+  bread: {only: [sandwich, hot dog, pizza]}
+  a crust: {only: [sandwich, hot dog, pizza, donut, cake]}
+  meat: {only: [sandwich, hot dog, pizza]}
+  a sausage: {only: [hot dog]}
+  lettuce: {only: [sandwich]}
+  cheese: {only: [sandwich, pizza]}
+  sauce: {only: [sandwich, hot dog, pizza]}
+  toppings: {only: [pizza, hot dog, donut, cake]}
+  frosting: {only: [donut, cake]}
+  sprinkles: {only: [donut, cake]}
+  a hole: {only: [donut]}
+  candles: {only: [cake]}
+  slices: {only: [pizza, cake, sandwich, apple, orange, banana, carrot]}
+  # Materials, markings and colours
+  metal: {only: [aeroplane, bicycle, boat, bus, car, motorbike, train, truck, traffic light,
+    fire hydrant, stop sign, parking meter, bench, microwave, oven, toaster, sink, refrigerator,
+    laptop, scissors, fork, knife, spoon]}
+  glass: {only: [diningtable, bottle, bus, car, train, truck, tvmonitor, cell phone, wine glass,
+    vase, microwave, oven, clock]}
+  plastic: {only: [traffic light, bottle, chair, pottedplant, tvmonitor, frisbee, laptop, mouse,
+    remote, keyboard, cell phone, hair drier, toothbrush, scissors, suitcase]}
+  wood: {only: [boat, chair, diningtable, bench, bed, baseball bat, skateboard]}
+  fabric: {only: [person, chair, sofa, bed, backpack, handbag, suitcase, umbrella, tie, kite,
+    teddy bear]}
+  leather: {only: [handbag, baseball glove, sports ball]}
+  ceramic: {only: [pottedplant, toilet, sink, vase, cup, bowl]}
+  paper: {only: [book, bottle]}
+  lettering: {only: [aeroplane, boat, bottle, bus, train, truck, stop sign, parking meter, book,
+    keyboard, laptop, remote]}
+  a logo: {only: [aeroplane, toothbrush, bottle, bus, car, motorbike, truck, tvmonitor, laptop,
+    cell phone, book, frisbee, skis, snowboard, surfboard, skateboard, sports ball, baseball bat,
+    baseball glove, tennis racket]}
+  reflections: {only: [fork, spoon, knife, scissors, toaster, wine glass]}
+  a green colour: {only: [pottedplant, broccoli]}
+  a red colour: {only: [stop sign, fire hydrant, apple]}
+  a yellow colour: {only: [banana]}
+  a white colour: {only: [toilet, sink]}
