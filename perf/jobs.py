@@ -2,8 +2,11 @@
 
 import json
 import os
+import statistics
 import subprocess
 import sys
+import time
+from collections.abc import Callable
 from typing import Any
 
 
@@ -18,3 +21,14 @@ def result_of(module: str, *arguments: object, **environment: object) -> dict[st
     return json.loads(
         subprocess.run(command, env=variables, stdout=subprocess.PIPE, check=True).stdout
     )
+
+
+def side_by_side(jobs: dict[str, Callable[[], object]], rounds: int) -> dict[str, float]:
+    """Median seconds. The jobs take turns, so that a slow spell of the machine hits them all."""
+    times: dict[str, list[float]] = {name: [] for name in jobs}
+    for _ in range(rounds + 1):
+        for name, job in jobs.items():
+            start = time.perf_counter()
+            job()
+            times[name].append(time.perf_counter() - start)
+    return {name: statistics.median(taken[1:]) for name, taken in times.items()}

@@ -2,7 +2,6 @@
 
 import json
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -20,10 +19,6 @@ from concepts.benchmark import load_benchmark
 from concepts.vocabulary import load_vocabulary
 from detector.data.dataset import Dataset
 from detector.data.images import read_image
-from detector.evaluation.detections import DetectionTable
-from detector.evaluation.matching import Truth, match
-from detector.evaluation.metrics import summarise
-from detector.evaluation.protocols import Protocol
 from detector.evaluation.table import markdown
 from detector.inference.api import Detector
 from detector.inference.selection import Suppression, select
@@ -36,22 +31,12 @@ from detector.training.examples import Example
 from detector.training.loop import Trainer
 from owod_common.command import note, run
 from owod_common.hardware import fast_dtype, keep_freed_memory, mixed_precision
-from perf.baselines import StockFasterRCNN, loop_evaluator
+from perf.baselines import StockFasterRCNN
+from perf.jobs import side_by_side
 
 CPU = torch.device("cpu")
 WEIGHTS = "timm/resnet50.tv_in1k"
 STEP_IMAGES = 2
-
-
-def side_by_side(jobs: dict[str, Callable[[], object]], rounds: int) -> dict[str, float]:
-    """Median seconds. The jobs take turns, so that a slow spell of the machine hits them all."""
-    times: dict[str, list[float]] = {name: [] for name in jobs}
-    for _ in range(rounds + 1):
-        for name, job in jobs.items():
-            start = time.perf_counter()
-            job()
-            times[name].append(time.perf_counter() - start)
-    return {name: statistics.median(taken[1:]) for name, taken in times.items()}
 
 
 def sized(example: Example, width: int, height: int) -> Sample:
@@ -80,25 +65,6 @@ def paper_jobs(
     return {
         f"{method} inference": detect,
         f"{method} step": lambda: trainer.update(learning, batch, 1e-6),
-    }
-
-
-def evaluator_jobs(dataset: Dataset) -> dict[str, Callable[[], object]]:
-    """500,000 boxes over 4,800 images: the test set eight times, as large as VOC 2007's."""
-    known, chance = dataset.benchmark.known(1), np.random.default_rng(0)
-    truth, rules = Truth.of(dataset.test() * 8, known), Protocol("all", 0, cap=None)
-    near = chance.integers(len(truth.boxes), size=500_000)
-    boxes = truth.boxes[near] + chance.normal(0, 25, (len(near), 4))
-    boxes[:, 2:] = np.maximum(boxes[:, 2:], boxes[:, :2] + 1)
-    labels = np.where(
-        chance.random(len(near)) < 0.3,
-        truth.labels[near],
-        chance.integers(len(known) + 1, size=len(near)),
-    )
-    table = DetectionTable(truth.images[near], labels, boxes, chance.random(len(near)))
-    return {
-        "ours": lambda: summarise(match(table, truth, rules), truth, known, 0, rules),
-        "loop": lambda: loop_evaluator(table, truth),
     }
 
 
@@ -148,7 +114,7 @@ def main(
         "folder": lambda: list(detector.map([next(paths) for _ in range(13)])),
     }
     jobs |= paper_jobs("ipow", vocab, photo, batch) | paper_jobs("orthogonal", vocab, photo, batch)
-    t = side_by_side(jobs, rounds) | side_by_side(evaluator_jobs(dataset), 1)
+    t = side_by_side(jobs, rounds)
     note(json.dumps(t))
     infer, step = t["stock inference"], t["stock step"]
     measured = [
@@ -159,7 +125,6 @@ def main(
         ("IPOW `paper` training step", t["ipow step"], step, 2),
         ("`orthogonal` `paper` inference", t["orthogonal inference"], infer, 1 / 4.5),
         ("`orthogonal` `paper` training step", t["orthogonal step"], step, 1 / 1.4),
-        ("evaluator, 500,000 detections; baseline: a loop", t["ours"], t["loop"], 10),
     ]
     rows = [
         {
