@@ -75,6 +75,25 @@ def test_the_top_of_a_package_holds_commands_and_public_names(package):
     assert others <= {"benchmark", "vocabulary"}
 
 
+def test_the_page_is_one_screen_and_matches_the_folders():
+    page = (ROOT / "docs/architecture.md").read_text()
+    assert len(page.splitlines()) <= 48
+    for package, layers in LAYERS.items():
+        top = package.replace(".", "/")
+        table = page.partition(f"| in `{top}/` |")[2].partition("\n\n")[0]
+        rows = re.findall(r"^\| (.+?) \|", table, re.MULTILINE)
+        assert [" ".join(re.findall(r"`(\w+)", row)) for row in rows] == layers
+    folders = {
+        folder.name
+        for package in ("concepts", "detector")
+        for folder in (ROOT / package).glob("**/")
+        if folder.name != "__pycache__" and "starter" not in folder.parent.parts[-2:]
+    }
+    beside = {path.name for path in ROOT.iterdir()}
+    named = set(re.findall(r"(\w+)/`", page))
+    assert folders <= named <= folders | beside
+
+
 def test_concepts_needs_no_detector():
     assert not offences("concepts", {"detector", "detectron2", "fvcore"})
 

@@ -114,6 +114,18 @@ def test_the_example_benchmark_file(tmp_path):
 
 
 def test_links_lead_somewhere():
-    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md"), ROOT / "detector/starter/README.md"]:
-        for target in re.findall(r"\]\(([^)#:]+)[#)]", page.read_text()):
-            assert (page.parent / target).exists(), (page.name, target)
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), ROOT / "detector/starter/README.md"]:
+        for target, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]+))?\)", page.read_text()):
+            file = page.parent / (target or page.name)
+            assert file.exists() and (not anchor or anchor in anchors(file)), (page, target, anchor)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.+)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def test_the_modules_that_the_manual_names_exist():
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
+        for path in re.findall(r"`(\w+/[\w/]+\.py)`", page.read_text()):
+            assert (ROOT / path).is_file(), (page.name, path)
