@@ -30,11 +30,12 @@ def main(
     \b
     Example: python -m detector.discover new-photos/ --model runs/mine/task1
     """
+    from detector.data.own_results import DISCOVER
     from detector.discovery import grouping, sheets
     from detector.discovery.naming import Namer
     from detector.inference.engine import Engine
     from detector.runs.folder import STARTER, open_run
-    from detector.workflows.photos import DISCOVER, find_photos
+    from detector.workflows.photos import find_photos
     from owod_common.outputs import Outputs
 
     paths = find_photos([folder])

@@ -23,7 +23,8 @@ from concepts.benchmark import (
 )
 from detector.data.formats.annotations import ImageFolder
 from detector.data.formats.coco import read_coco, write_coco
-from detector.discovery.sheets import ANNOTATIONS, NAMES
+from detector.data.own_results import ANNOTATIONS
+from detector.discovery.sheets import NAMES
 from detector.runs.folder import Run
 from owod_common.command import note
 from owod_common.errors import UserError, suggestion

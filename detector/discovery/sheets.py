@@ -13,12 +13,13 @@ from PIL import Image, ImageOps
 from concepts.vocabulary import Vocabulary
 from detector.data.formats.coco import write_coco
 from detector.data.images import read_image
+from detector.data.own_results import ANNOTATIONS, ORIGIN
 from detector.discovery.grouping import Find
 from detector.report.drawing import data_uri, jpeg
 from owod_common.files import write_file, write_json
 from owod_common.pages import write_page
 
-NAMES, ANNOTATIONS, PAGE, ORIGIN = "names.yaml", "annotations.json", "groups.html", "discovery.json"
+NAMES, PAGE = "names.yaml", "groups.html"
 TILE, COLUMNS, MOST_TILES = 112, 8, 24
 NAMES_HEADING = """\
 # Write a class name after each group that is worth keeping; several groups may share one.

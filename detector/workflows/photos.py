@@ -6,36 +6,20 @@ from functools import cache
 from pathlib import Path
 
 from detector.data.images import find_images
+from detector.data.own_results import DRAWN, PREDICT, own_pictures
 from owod_common.errors import UserError, listing
-from owod_common.outputs import Outputs
 
-PREDICT, DISCOVER = "detector.predict", "detector.discover"
-DRAWN = "drawn"
-# Each folder of pictures that a command writes: the command, and the files that lie beside it.
-PICTURES = {
-    DRAWN: (PREDICT, ("detections.json", "report.html")),
-    "sheets": (DISCOVER, ("discovery.json", "groups.html")),
-}
+__all__ = ["DRAWN", "PREDICT", "find_photos", "public_names"]
 
 
 def find_photos(places: Sequence[Path]) -> list[Path]:
     """The given files and the images under the given folders, less drawn copies and sheets."""
-    written = cache(_written)
+    written = cache(own_pictures)
     found = ((path, path.resolve()) for path in find_images(places))
     paths = [path for path, real in found if real.name not in written(real.parent)]
     if not paths:
         raise UserError(f"found no photo in {listing(places)}, only drawn copies or sheets")
     return paths
-
-
-def _written(folder: Path) -> set[str]:
-    if folder.name not in PICTURES:
-        return set()
-    command, beside = PICTURES[folder.name]
-    if receipt := Outputs(folder.parent, command).written():
-        return {Path(name).name for name in receipt}
-    copied = all((folder.parent / name).exists() for name in beside)  # without its receipt
-    return set(os.listdir(folder)) if copied else set()
 
 
 def public_names(paths: Sequence[Path]) -> dict[Path, str]:

@@ -6,12 +6,14 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 from urllib.parse import unquote
 
 from detector.data.formats.folder_names import path_words
 from detector.data.images import SUFFIXES, visible_files
+from detector.data.own_results import own_pictures
 from owod_common.errors import UserError, listing
 
 Box = tuple[float, float, float, float]  # x0, y0, x1, y1, counted from 0
@@ -72,7 +74,8 @@ class ImageFolder:
         if not folder.is_dir():
             raise UserError(f"{folder}: no such folder of images")
         self.folder = folder
-        self.paths = visible_files(folder, SUFFIXES)
+        written, found = cache(own_pictures), visible_files(folder, SUFFIXES)
+        self.paths = [path for path in found if path.name not in written(path.parent)]
         self._by_key = defaultdict(list)
         for path in self.paths:
             self._by_key[image_key(path.name)].append(path)

@@ -9,15 +9,17 @@ from detector.data.formats import coco
 from detector.data.formats.annotations import ImageFolder
 from detector.data.formats.folder_names import folder_splits, is_aside, path_words, split_in
 from detector.data.images import visible_files
+from detector.data.own_results import is_pre_annotation
 from owod_common.errors import UserError
 
 Splits = dict[str | None, list[Source]]  # None holds the labels that are in no split
 
 
-def coco_sources(folder: ImageFolder) -> tuple[Splits, int]:
-    """The sources by split, and how many of the folder's images they name."""
+def coco_sources(folder: ImageFolder, *, aside: bool = False) -> tuple[Splits, int]:
+    """The sources by split, and how many of the folder's images they name. Files that look like
+    a tool's output count only with `aside`."""
     root = folder.folder
-    files = _coco_files(root)
+    files = _coco_files(root, aside=aside)
     by_folder = folder_splits(file.parent for file in files)
     found: dict[str | None, dict[Source, set[Path]]] = defaultdict(dict)
     for file in files:
@@ -43,10 +45,13 @@ def coco_sources(folder: ImageFolder) -> tuple[Splits, int]:
     return {split: list(sources) for split, sources in found.items() if sources}, len(covered)
 
 
-def _coco_files(root: Path) -> list[Path]:
+def _coco_files(root: Path, *, aside: bool) -> list[Path]:
     every = [file.relative_to(root) for file in visible_files(root, [".json"])]
     files = [file for file in every if coco.is_coco(root / file)]
-    files = [file for file in files if not is_aside(file.with_suffix(""))] or files
+    if not aside:
+        files = [
+            f for f in files if not (is_aside(f.with_suffix("")) or is_pre_annotation(root / f))
+        ]
     families = {split_in(file.stem)[1] for file in files}
     for file in sorted(set(every).difference(files)):
         # An empty or cut-off train.json beside val.json must not pass for another tool's file.

@@ -12,10 +12,11 @@ from msgspec import structs
 from concepts.benchmark import UNKNOWN, Benchmark, Source, Task, checked, clean_name
 from detector.data.formats import lists, ultralytics, yolo
 from detector.data.formats.annotations import Annotation
-from detector.data.formats.coco_files import Splits, coco_sources
+from detector.data.formats.choice import choose_labels
+from detector.data.formats.coco_files import Splits
 from detector.data.formats.folder_names import is_aside, plain_split
 from detector.data.formats.label_files import NoLabels
-from detector.data.formats.sources import LABEL_SUFFIXES, Reader
+from detector.data.formats.sources import Reader
 from detector.data.images import visible_files
 from detector.data.problems import Problems
 from detector.data.splitting import side
@@ -34,7 +35,7 @@ def describe_folder(path: Path) -> Benchmark:
     data_file = _data_file(root) if path.is_dir() else root / path.name
     splits = _stated_splits(data_file, reader, remarks) if data_file else {}
     if not splits:
-        splits = _found_splits(_labels(reader), reader, read)
+        splits = _found_splits(choose_labels(reader), reader, read)
     elif data_file and splits.keys().isdisjoint(HELD_OUT):
         beside = Source(str(data_file.parent.relative_to(root)))
         with suppress(UserError):  # a val folder or list that the data file does not mention
@@ -95,25 +96,6 @@ def _stated_splits(data_file: Path, reader: Reader, remarks: list[str]) -> Split
             name = str(data_file.relative_to(reader.root))
             splits[plain_split(key)].append(Source(name, split=key))
     return dict(splits)
-
-
-def _labels(reader: Reader) -> Splits:
-    """The labels of the format that covers most images."""
-    root = reader.root
-    cocos, covered = coco_sources(reader.folder(root))
-    try:
-        paired = len(reader.label_files(root, None).pairing.files)
-    except UserError as error:
-        if cocos:
-            return cocos
-        if not isinstance(error, NoLabels):
-            raise
-        others = [file.name for file in visible_files(root, (*LABEL_SUFFIXES, ".csv", ".zip"))]
-        raise UserError(
-            f"{root} holds no VOC, COCO or YOLO labels of its images; export them as one of those"
-            + f" (not read: {listing(others)})" * bool(others)
-        ) from None
-    return cocos if cocos and covered >= paired else {None: [Source(".")]}
 
 
 def _found_splits(labels: Splits, reader: Reader, read: Read) -> Splits:

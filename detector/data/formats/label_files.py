@@ -79,9 +79,11 @@ def open_label_files(
     if path.is_dir():
         xmls = voc.in_voc_folders(file for file in files if file.suffix.lower() == ".xml")
         as_voc = pair(xmls, images, (home, folder.folder), "Annotations", voc.stated_name)
-        # Where both are there, one is a conversion or a stray: take the one that covers more.
+        # Where both are there, one is a conversion or a stray: take the better placed one, or else
+        # the one that covers more.
         rivals = sum(len(own) for own in lists.values() if any(map(yolo.is_labels, own)))
-        if xmls and len(as_voc.files) >= rivals:
+        placed = rivals > 0 and as_yolo.firm
+        if xmls and (as_voc.firm, len(as_voc.files)) >= (placed, rivals):
             _add_missing_images(as_voc, xmls, folder)
             return LabelFiles(home, folder, files, as_voc, problems)
         if not lists and not any(map(yolo.is_labels, paired)):

@@ -26,6 +26,7 @@ class _Rule(NamedTuple):
 class Pairing:
     files: dict[Path, Path] = field(default_factory=dict)  # by image
     doubts: dict[Path, str] = field(default_factory=dict)  # by image: an error, if it is read
+    firm: bool = False  # some file was paired by its folder, outside any tool's output
 
     def file(self, image: Path) -> Path | None:
         if image in self.doubts:
@@ -83,6 +84,8 @@ def pair(
             for image in found:
                 _record(pairing, file, image, found)
                 taken.add(file)
+        if rule is not last_resort:
+            pairing.firm |= any(not is_aside(relative(file.parent, tops[0])) for file in taken)
         pictures = {f: own for f, own in pictures.items() if pairing.files.keys().isdisjoint(own)}
         labels = _by_folder(file for own in labels.values() for file in own if file not in taken)
     return pairing

@@ -1,11 +1,15 @@
 """A label file belongs to one image, and whatever is left over is named."""
 
+import shutil
+
 import numpy as np
 import pytest
 
 from concepts.benchmark import Benchmark, Source, Task
 from detector.data.dataset import Dataset
+from detector.data.formats.coco import write_coco
 from detector.data.survey import survey
+from owod_common.errors import UserError
 from tests.detector.data.files import BOX, YOLO_ROW, dataset, opened, text, tree, voc, voc_object
 
 WRONG = "0 0.9 0.9 0.1 0.1"
@@ -32,6 +36,16 @@ STRAYS = {
         "JPEGImages/{}.jpg Annotations/{}.xml",
         {},
         "SegmentationClass/a.png Annotations_v1/a.xml",
+    ),
+    "another format, from another tool": (
+        "images/{}.jpg labels/{}.txt classes.txt",
+        {},
+        "auto/a.xml auto/b.xml",
+    ),
+    "COCO and another tool's files": (
+        "{}.jpg",
+        {"result.json": ["a.jpg", "b.jpg"]},
+        "c.jpg auto/a.xml auto/b.xml auto/c.xml",
     ),
     "unlabelled": ("{}.jpg {}.xml", {}, "c.jpg a.txt"),
     "own folders": ("holiday/{}.jpg mine/{}.xml", {}, "runs/a.xml"),
@@ -63,6 +77,32 @@ def test_strays_change_nothing_and_are_named(tmp_path, case):
     assert not found.errors
     unused = {name for kind, names in found.noted.items() if "unused" in kind for name in names}
     assert unused - {"sidecars/a.xml"} == set(strays.split())
+
+
+@pytest.mark.parametrize("place", ["predictions/all.json", "groups/annotations.json"])
+def test_predictions_in_coco_format_are_labels_only_where_there_are_no_others(tmp_path, place):
+    tree(tmp_path, "images/{}.jpg labels/{}.txt classes.txt", {"groups/discovery.json": "{}"})
+    write_coco(tmp_path / place, [(f"{n}.jpg", (100, 80), [("dog", BOX)]) for n in "ab"])
+    train, test, found = opened(tmp_path)
+    assert [image.names for image in train + test] == [("cat",)] * 2 and place in str(found.noted)
+    shutil.rmtree(tmp_path / "labels")
+    assert opened(tmp_path)[0][0].names == ("dog",)
+
+
+def test_two_formats_that_disagree_are_refused(tmp_path):
+    tree(tmp_path, "images/{}.jpg labels/{}.txt classes.txt", {"all.json": ["a.jpg", "b.jpg"]})
+    assert not opened(tmp_path)[2].errors
+    write_coco(tmp_path / "all.json", [(f"{n}.jpg", (100, 80), [("cat", BOX)] * 2) for n in "ab"])
+    with pytest.raises(UserError, match=r"all\.json and .* give different boxes for a\.jpg"):
+        opened(tmp_path)
+
+
+def test_drawn_copies_and_sheets_are_no_part_of_a_data_set(tmp_path):
+    results = ("detections.json", "report.html", "discovery.json", "groups.html")
+    strays = "images/val/seen/drawn/c.jpg images/val/seen/sheets/group-01.jpg"
+    beside = {f"images/val/seen/{name}": "[]" for name in results}
+    _, test, found = opened(tree(tmp_path, f"{ULTRALYTICS} {strays}", {"data.yaml": YAML} | beside))
+    assert ([image.id for image in test], found.warnings) == (["c"], [])
 
 
 def test_a_prediction_never_labels_a_background_image(tmp_path):
