@@ -1,6 +1,6 @@
 """A new version of a vocabulary, which differs from it by some edits and has the same parent."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -27,22 +27,21 @@ def amend(pinned: Pinned, edits: Edits, folder: Path) -> Pinned:
     Automatic edits are skipped where they would undo a reviewer's, drop an inherited concept, or
     leave two classes alike. `edit_log(result.vocabulary)[-1]` is what was done.
     """
-    vocabulary = revise(pinned.vocabulary, edits, inherited_texts(pinned))
+    vocabulary = revise(pinned.vocabulary, edits, count_inherited(pinned))
     return pinned if vocabulary is pinned.vocabulary else store(vocabulary, folder, like=pinned)
 
 
 def revise(
-    vocabulary: Vocabulary, edits: Edits, inherited: Iterable[str], oracle: Oracle | None = None
+    vocabulary: Vocabulary, edits: Edits, inherited: Sequence[int], oracle: Oracle | None = None
 ) -> Vocabulary:
     draft = Draft.extending(vocabulary, vocabulary.classes)
-    draft.inherited = set(inherited)
+    draft.inherited = inherited
     _add_columns(vocabulary, draft, edits, oracle)
     done = Editor(vocabulary, draft, edits).apply()
     if not done:
         return vocabulary
     for text in done.cells:
-        if text not in draft.inherited:
-            draft.reconsider(text)
+        draft.reconsider(text)
     discriminative.separate_pairs(draft)
     defined = vocabulary.provenance.get("by_definition", [])
     defined = [text for text in defined if text in draft.discriminative]
@@ -57,17 +56,14 @@ def revise(
     )
 
 
-def inherited_texts(pinned: Pinned) -> set[str]:
-    """The concepts that come from earlier tasks, which head both lists."""
-    vocabulary = pinned.vocabulary
-    groups = (vocabulary.discriminative, vocabulary.shared)
-    counts = vocabulary.provenance.get("inherited") or _count_inherited(pinned)
-    return {concept.text for group, count in zip(groups, counts) for concept in group[:count]}
+def count_inherited(pinned: Pinned) -> list[int]:
+    """How many discriminative and shared concepts are the parent's.
 
-
-def _count_inherited(pinned: Pinned) -> list[int]:
-    """For a version that does not record it. Without its parent, the most that it can be."""
+    For a version that does not record it, and whose parent is not found, the most that it can be.
+    """
     vocabulary = pinned.vocabulary
+    if "inherited" in vocabulary.provenance:
+        return list(vocabulary.provenance["inherited"])
     if not vocabulary.parent:
         return [0, 0]
     with suppress(UserError):

@@ -54,7 +54,7 @@ def construct(
 
     provenance = settings(oracle, benchmark, task, limit)
     provenance["by_definition"] = [*inherited_shapes, *defined]
-    provenance["inherited"] = [len(parent.discriminative), len(parent.shared)] if parent else [0, 0]
+    provenance["inherited"] = list(draft.inherited)
     provenance |= edit_provenance(edit_log(parent))
     return Vocabulary(
         parent.version if parent else None,

@@ -1,5 +1,6 @@
 """A vocabulary under construction."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -15,7 +16,7 @@ class Draft:
     columns: dict[str, np.ndarray] = field(default_factory=dict)  # attribute -> log-odds per class
     discriminative: dict[str, list[tuple[int, int]]] = field(default_factory=dict)
     shared: list[str] = field(default_factory=list)
-    inherited: set[str] = field(default_factory=set)
+    inherited: Sequence[int] = (0, 0)  # how many of each list, at its head, are the parent's
 
     @classmethod
     def extending(cls, parent: Vocabulary | None, classes: tuple[str, ...]) -> "Draft":
@@ -32,7 +33,7 @@ class Draft:
         for concept in parent.discriminative:
             draft.discriminative[concept.text] = [(index[a], index[b]) for a, b in concept.pairs]
         draft.shared = [concept.text for concept in parent.shared]
-        draft.inherited = set(draft.columns)
+        draft.inherited = (len(parent.discriminative), len(parent.shared))
         return draft
 
     def table(self) -> np.ndarray:
@@ -41,6 +42,10 @@ class Draft:
 
     def holders(self, text: str) -> list[str]:
         return [name for name, odds in zip(self.classes, self.columns[text]) if odds > 0]
+
+    def is_inherited(self, text: str) -> bool:
+        lists = (list(self.discriminative), self.shared)
+        return any(text in texts[:count] for texts, count in zip(lists, self.inherited))
 
     def include(self, text: str) -> None:
         """List a concept as shared, or as discriminative if one class alone has it."""
@@ -52,13 +57,16 @@ class Draft:
             self.discriminative.setdefault(text, others)
 
     def reconsider(self, text: str) -> None:
-        """After its cells change, take a concept off the lists that it no longer fits."""
+        """After its cells change, take a concept off the lists that it no longer fits.
+
+        The parent's places are kept.
+        """
         count = len(self.holders(text))
-        if text in self.shared and count < min(2, len(self.classes)):
+        if text in self.shared[self.inherited[1] :] and count < min(2, len(self.classes)):
             self.shared.remove(text)
             self.include(text)
-        if not count:
-            self.discriminative.pop(text, None)
+        if not count and text in list(self.discriminative)[self.inherited[0] :]:
+            del self.discriminative[text]
 
     def concepts(self) -> tuple[tuple[Discriminative, ...], tuple[Concept, ...]]:
         names = self.classes

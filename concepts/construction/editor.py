@@ -41,7 +41,7 @@ class Editor:
     def _may_drop(self, text: str) -> bool:
         if not self._edits.automatic:
             return True
-        kept = text in self._draft.inherited or text in self._settled
+        kept = self._draft.is_inherited(text) or text in self._settled
         return not kept and not self._confuses(text, np.zeros(len(self._draft.classes)))
 
     def _confuses(self, text: str, column: np.ndarray) -> bool:
@@ -58,7 +58,7 @@ class Editor:
 
     def _drop(self, text: str) -> None:
         draft = self._draft
-        if text in draft.inherited:
+        if draft.is_inherited(text):
             raise UserError(
                 f"{text!r} comes from an earlier task, whose concepts keep their places: "
                 "rename or correct it, or drop it when building that task"
@@ -78,7 +78,6 @@ class Editor:
         draft.columns[new] = draft.columns.pop(old)
         draft.discriminative = {new if t == old else t: p for t, p in draft.discriminative.items()}
         draft.shared = [new if text == old else text for text in draft.shared]
-        draft.inherited = {new if text == old else text for text in draft.inherited}
 
     def _correct(self, text: str, cells: Cells) -> None:
         draft, automatic = self._draft, self._edits.automatic

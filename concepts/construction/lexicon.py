@@ -10,24 +10,25 @@ def _words(text: str) -> frozenset[str]:
 FILLER = _words("a an the its their of pair set very often")
 # What a photo does not show, and words that say nothing definite.
 NOT_VISUAL = _words(
-    """ability able activity aroma battery behavior behaviour bone brain call capacity circuit
-    circuitry components compressor controls core dna element engine etc features filling flavor
-    flavour fuel function gland habitat heart hidden inside instinct interior internal intestine
-    kidney lining liver lung may mechanism memory motherboard motor muscle no non none not odor
-    odour or organ other processor protein pulp purpose root scent sense sensor similar skeleton
-    skull smell sound speed stomach stuffing suspension system taste transmission type used usually
-    variety varied varies voice weight which that for to in on at from with can is are has have it
-    when by as like made more less larger smaller longer shorter depending
-    molecule hemoglobin haemoglobin organelle ribosome lysosome mitochondria axle chassis"""
+    """ability able activity are aroma as at axle battery bearing behavior behaviour bone brain by
+    call can capacity chassis circuit circuitry components compressor controls core depending dna
+    element engine etc features filling flavor flavour for from fuel function gland habitat
+    haemoglobin has have heart hemoglobin hidden in inside instinct interior internal intestine is
+    it kidney larger less like lining liver longer lung lysosome made may mechanism memory
+    mitochondria molecule more motherboard motor muscle no non none not odor odour on or organ
+    organelle other processor protein pulp purpose ribosome root scent sense sensor shorter similar
+    skeleton skull smaller smell sound speed spring stomach stuffing suspension system taste that to
+    transmission type used usually varied varies variety voice weight when which with"""
 )
 # Nouns that name a shape, a region or the whole, and so no place to point at.
 VAGUE = _words(
-    """accessory appearance area back base body bottom build case casing center centre circle coat
-    color colour construction contour corner cover covering curve cylinder decoration design detail
-    diameter edge end exterior face figure finish form frame front head height housing layer length
-    look marking material middle object outline panel part pattern piece point posture profile rear
-    rectangle section shape side silhouette size skin sphere square structure style surface texture
-    disc disk thing tip top torso triangle underside unit width"""
+    """accessory appearance area back base body bottom build case casing center centre circle
+    closure coat color colour construction contour control corner cover covering curve cylinder
+    decoration design detail diameter disc disk edge end exterior face figure finish form frame
+    front head height housing item layer length look marking material middle object opening outline
+    panel part pattern piece point posture profile rear rectangle section shape side silhouette size
+    skin source sphere spread square structure style surface texture thing tip top torso triangle
+    underside unit width"""
 )
 COLOURS = _words("black blue brown green grey gray orange pink purple red white yellow")
 MATERIALS = _words(
@@ -48,12 +49,13 @@ PLAINER = {
     "porcelain": "ceramic", "fleece": "wool", "plumage": "feathers", "foliage": "leaves",
     "limbs": "legs", "hindlegs": "legs", "forelegs": "legs", "bill": "beak", "muzzle": "snout",
     "tires": "wheels", "tyres": "wheels", "display": "screen", "windscreen": "windshield",
-    "clothing": "clothes", "icing": "frosting", "grip": "handle",
+    "clothing": "clothes", "icing": "frosting", "grip": "handle", "letters": "lettering",
+    "text": "lettering",
 }  # fmt: skip
 MASS_NOUNS = MATERIALS | _words(
     """armor armour bark bread canvas cheese clay cream crust cytoplasm dirt dough feet flesh foam
-    frosting gear glaze grass gravel hair lettuce meat paint sand sauce silk soil teeth text vinyl
-    water"""
+    frosting gear glaze grass gravel hair lettering lettuce meat mustard paint pepperoni sand sauce
+    silk soil sugar teeth vinyl water"""
 )
 # What only a creature has.
 ANATOMY = _words(
@@ -68,7 +70,7 @@ ADJECTIVE = re.compile(
     r"|one|two|three|four|five|six|seven|eight|nine|ten|single|double|twin|many|several|multiple"
     r"|few|some|front|rear|back|hind|left|right|side|top|bottom|upper|lower|outer|inner|main|central"
     r"|different|distinct|distinctive|specific|unique|lightweight|durable|human|silver|gold|golden"
-    r"|solid|hollow|concave|convex|\S{5,}(?<!veget)able"
+    r"|moist|synthetic|protruding|solid|hollow|concave|convex|\S{5,}(?<!veget)able"
     r"|(bulk|bush|cream|crisp|curl|flesh|fluff|furr|gloss|hair|juic|leaf|point|scal|shagg|shin|silk"
     r"|spong|stock|wax|wooll)y|\S{3,}(?<!e)(ed|ful|ous|ical|ular|llic|ible|arent|less|ish|tive)"
     r"|\S+-like|" + "|".join(sorted(COLOURS))

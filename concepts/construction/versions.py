@@ -6,7 +6,7 @@ from pathlib import Path
 from msgspec import structs
 
 from concepts.benchmark import Benchmark, built_in_names
-from concepts.construction.amendment import inherited_texts, revise
+from concepts.construction.amendment import count_inherited, revise
 from concepts.construction.assembly import construct, settings
 from concepts.construction.edits import Edits, edit_log
 from concepts.construction.storage import store
@@ -68,17 +68,15 @@ class Builder:
         self, task: int, edits: Edits | None, parent: Vocabulary | None, base: Pinned | None
     ) -> Vocabulary:
         if base:
-            return revise(base.vocabulary, edits or Edits(), inherited_texts(base), self.oracle)
+            return revise(base.vocabulary, edits or Edits(), count_inherited(base), self.oracle)
         vocabulary = construct(self.oracle, self.benchmark, task, parent, limit=self.limit)
         if edits is None:
             return vocabulary
-        inherited = {c.text for c in (*parent.discriminative, *parent.shared)} if parent else set()
         # The present version has another parent or other settings; its edits are made again.
         present = self._present(task)
         earlier = [e for e in edit_log(present.vocabulary if present else None) if e.task == task]
-        for step in (*(_repeatable(entry, inherited) for entry in earlier), edits):
-            vocabulary = revise(vocabulary, step, inherited, self.oracle)
-            inherited = {step.rename.get(text, text) for text in inherited}
+        for step in (*(_repeatable(entry, parent) for entry in earlier), edits):
+            vocabulary = revise(vocabulary, step, vocabulary.provenance["inherited"], self.oracle)
         return vocabulary
 
     def _base(
@@ -139,6 +137,7 @@ def _lenient(edits: Edits | None) -> Edits | None:
     return edits and structs.replace(edits, skip_unmatched=True)
 
 
-def _repeatable(entry: Edits, inherited: set[str]) -> Edits:
+def _repeatable(entry: Edits, parent: Vocabulary | None) -> Edits:
+    inherited = {c.text for c in (*parent.discriminative, *parent.shared)} if parent else set()
     drop = [text for text in entry.drop if text not in inherited]
     return structs.replace(entry, skip_unmatched=True, drop=drop)

@@ -77,7 +77,7 @@ TEXTS, NAMES = st.sampled_from(sorted(PARTS)), st.lists(st.sampled_from(CLASSES)
 @given(st.lists(TEXTS, unique=True), st.dictionaries(TEXTS, NAMES))
 def test_automatic_edits_leave_every_pair_separated_by_a_true_concept(drop, holders):
     cells = {text: Cells(only=names) for text, names in holders.items()}
-    after = revise(made_up(CLASSES).vocabulary, teacher(drop=drop, cells=cells), ())
+    after = revise(made_up(CLASSES).vocabulary, teacher(drop=drop, cells=cells), (0, 0))
     assert not after.unseparated() and set(concepts(after)) <= set(PARTS)
     assert after.holders(after.discriminative).any(1).all()
     for concept in after.discriminative:
