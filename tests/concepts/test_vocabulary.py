@@ -11,7 +11,14 @@ from concepts.construction import phrases
 from concepts.construction.clip import load_clip
 from concepts.construction.embeddings import ENCODER
 from concepts.llm.cache import AnswerCache, Entry
-from concepts.vocabulary import SCHEMA, SHIPPED, load_vocabulary, save_vocabulary, shipped
+from concepts.vocabulary import (
+    SCHEMA,
+    SHIPPED,
+    load_vocabulary,
+    next_version,
+    save_vocabulary,
+    shipped,
+)
 from owod_common.errors import UserError
 from tests.support import made_up
 
@@ -94,6 +101,16 @@ def test_shipped_vocabularies(name):
         ]
         assert vocabulary.provenance["edits"]["source"] == "model-labelled"
         parent = vocabulary.version
+
+
+def test_every_version_ever_shipped_opens_and_has_a_child(tmp_path):
+    for file in SHIPPED.glob("*/task*/*/vocab.json"):
+        vocabulary = load_vocabulary(file.parent.name).vocabulary
+        benchmark = load_benchmark(file.parents[2].name)
+        if vocabulary.task < len(benchmark.tasks):
+            child = next_version(tmp_path, benchmark, vocabulary.task + 1, vocabulary.version)
+            assert child.vocabulary.parent == vocabulary.version
+    assert shipped(load_benchmark("dior"), 2, "0" * 12) is None
 
 
 def test_shipped_vocabularies_are_small():
