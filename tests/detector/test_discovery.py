@@ -29,6 +29,7 @@ def test_from_unknown_boxes_to_the_next_task(run, scenes, server, tmp_path, page
         "--unknown-threshold",
         0.1,
         cwd=tmp_path,
+        env={"OMP_NUM_THREADS": 2},  # so that several photos are worked on at once
     )
     groups, out = found["groups"], tmp_path / "discovered"
     assert len(groups) >= 2 and all(group["name"] and group["concepts"] for group in groups)

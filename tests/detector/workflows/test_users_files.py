@@ -129,6 +129,13 @@ def test_teach_changes_the_benchmark_only_on_success_and_remembers_the_images(
         taught("method=combined")
     assert file.read_text() == text
 
+    whole = project.image("test", 2).read_bytes()
+    project.image("test", 2).write_bytes(whole[:200])
+    with pytest.raises(UserError, match=project.image("test", 2).name):
+        taught()
+    assert not (out / "run").exists()
+    project.image("test", 2).write_bytes(whole)
+
     assert taught()["metrics"]["left_out"] == 1
     assert (
         load_benchmark(file).task(2).classes == ("horse",) and file.stat().st_mode & 0o777 == 0o600
