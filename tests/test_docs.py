@@ -73,13 +73,15 @@ def test_the_python_example(home):
     assert done.returncode == 0 and "wheels" in done.stdout, done.stderr
 
 
-def test_the_vocabulary_page(tmp_path):
+def test_the_vocabulary_page(server, tmp_path):
     (tmp_path / "classes.txt").write_text("cat\nbus\n")
     (tmp_path / "animals.csv").write_text("class,fur\ncat,1\ntrout,0\n")
     (tmp_path / "edits.yaml").write_text(blocks("docs/vocabulary.md", "yaml")[0])
     versions = {}
     for words in commands("docs/vocabulary.md"):
-        result = run_small([versions.get(word, word) for word in words], tmp_path)
+        # The local model answers for the two classes, and the scripted one for a benchmark's 20.
+        llm = server.flags if "--benchmark" in words else ()
+        result = run_small([versions.get(word, word) for word in words], tmp_path, *llm)
         if "classes.txt" in words and result["version"]:
             versions["EDITED" if "--edits" in words else "VOCAB"] = result["version"]
     assert versions["VOCAB"] != versions["EDITED"] and (tmp_path / "map.html").exists()
