@@ -121,6 +121,11 @@ class Builder:
         found = latest(self.out, self.benchmark, task)
         if not found or not self._differences(found):
             return found
+        # Runs are pinned to what an earlier release, with its other set of prompts, built.
+        if self._serves(found) and set(found.vocabulary.provenance["prompts"]) != set(
+            self.oracle.prompts
+        ):
+            return found
         if not edit_log(found.vocabulary):
             return None
         model = found.vocabulary.provenance["llm"]["model"]

@@ -28,9 +28,10 @@ class CountingOracle(Oracle):
             if key in self._invented:
                 self.calls -= 1
                 continue
-            answer = self._invented[key] = {prompt.field: _stand_in(prompt.field, key, values)}
+            answer = self._invented[key] = {prompt.field: _stand_in(prompt, key, values)}
             self.input_tokens += self._characters(prompt, values) // CHARACTERS_PER_TOKEN
-            self.output_tokens += len(str(answer)) // CHARACTERS_PER_TOKEN
+            if prompt.field != "log_odds":  # logits are read, and nothing is written
+                self.output_tokens += len(str(answer)) // CHARACTERS_PER_TOKEN
         return self._invented
 
     def _characters(self, prompt: Prompt, values: Values) -> int:
@@ -40,12 +41,14 @@ class CountingOracle(Oracle):
         return len(text) - len(os.path.commonprefix([text, before]))
 
 
-def _stand_in(field: str, key: str, values: Values) -> Any:
+def _stand_in(prompt: Prompt, key: str, values: Values) -> Any:
     chance = random.Random(key)
     words = ["".join(chance.choices(string.ascii_lowercase, k=9)) for _ in range(6)]
+    if prompt.name == "realm":
+        return chance.choice(["animal", "vehicle", "object"])
     return {
         "description": ", ".join(words),
-        "attributes": words[:3],
+        "attributes": words[: 1 if prompt.name == "discriminative" else 3],
         "log_odds": chance.gauss(-1, 3),
         "classes": [name for name in values.get("names", ()) if chance.random() < 0.3],
-    }[field]
+    }[prompt.field]

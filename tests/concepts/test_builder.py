@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 import jsonschema
 import pytest
+from msgspec import structs
 
 from concepts.benchmark import Benchmark, Task, load_benchmark
 from concepts.construction.amendment import amend
@@ -16,7 +17,7 @@ from concepts.llm.oracle import Oracle
 from concepts.llm.prompts import SHIPPED
 from concepts.review.changes import compare
 from concepts.review.views import of_classes, write_html
-from concepts.vocabulary import SCHEMA, shipped
+from concepts.vocabulary import LATEST, SCHEMA, save_vocabulary, shipped
 from owod_common.errors import UserError
 from tests.support import command
 
@@ -210,6 +211,15 @@ def test_the_page_is_searchable_and_keeps_text_as_text(builder, edits, page, tmp
     assert child.parent in page.inner_text("#lineage")
     page.fill("#search", "onerror")
     assert set(page.locator("tbody tr:visible th").all_inner_texts()) == {hostile}
+
+
+def test_a_version_from_an_earlier_releases_prompts_is_still_extended(builder, tmp_path):
+    built = builder().build(1)
+    provenance = built.vocabulary.provenance | {"prompts": {"shared": "0" * 16}}
+    old = structs.replace(built.vocabulary, provenance=provenance)
+    save_vocabulary(old, built.embeddings, built.path.parent / old.version)
+    (built.path.parent / LATEST).write_text(old.version)
+    assert builder().build(2).vocabulary.parent == old.version
 
 
 def test_a_deleted_version_is_built_again(builder):
