@@ -5,16 +5,16 @@ source: model-labelled
 skip_unmatched: true
 
 # Vague, hidden, wrong, or another name for a concept below.
-drop: [a bed, a bedside table, a blade, a bow, a bread slice, a bun, a cab, a centerpiece,
+drop: [a bed, a bedside table, a blade, a bow, a bowl, a bread slice, a bun, a cab, a centerpiece,
   a charger, a clasp, a clock, a closure, a control, a control line, a countertop, a crown,
-  a cursor, a digital screen, a driver, a fin, a food item, a footrest, a fruit, a hinge, a leash,
-  a lip, a luggage rack, a microphone, a moist, a mustard, a neck, a palm, a pepperoni, a pickle,
-  a power button, a power cord, a power source, a rack, a ring, a rudder, a source, a space bar,
-  a spread, a stern, a sugar, a switch, a synthetic, a taproot, a thumb, a timer, a title, a tomato,
-  a trailer, an author, an opening, an usb port, bearings, bedclothes, blankets, boots,
-  compartments, crust, cuffs, dog-like shape, dough, drawers, fingers, flesh, foam, glaze, greens,
-  letters, mustard, onions, pepperoni, ports, rubber, seeds, sheets, shelves, speakers, spots,
-  springs, sugar, text, tines, tracks, utensils, walls]
+  a cursor, a cushion, a digital screen, a driver, a fin, a food item, a footrest, a fruit, a hinge,
+  a leash, a lip, a luggage rack, a microphone, a moist, a mustard, a neck, a neck ring, a palm,
+  a pepperoni, a pickle, a pillow, a power button, a power cord, a power source, a rack, a ring,
+  a rudder, a source, a space bar, a spread, a stern, a sugar, a switch, a synthetic, a taproot,
+  a thumb, a timer, a title, a tomato, a trailer, an author, an opening, an usb port, bearings,
+  bedclothes, blankets, boots, compartments, crust, cuffs, dog-like shape, dough, drawers, fingers,
+  flesh, foam, glaze, greens, letters, mustard, onions, pepperoni, ports, rubber, seats, seeds,
+  sheets, shelves, speakers, spots, springs, sugar, text, tines, tracks, utensils, walls]
 
 # Each of these joins a task that has a class with it, whether or not the model proposed it.
 add: [legs, eyes, ears, a nose, a mouth, a tail, arms, hands, feet, hair, clothes, shoes, fur, paws,

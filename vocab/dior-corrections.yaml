@@ -1,99 +1,85 @@
-# Corrections to the shipped vocabularies. They are model-labelled: no person has checked them.
+# Corrections to the default model's vocabularies for DIOR.
+# They are model-labelled: no person has checked them. A class has a concept if one could point at
+# it on a typical photo of that class.
 source: model-labelled
 skip_unmatched: true
-drop: [glass, a flat surface, a pointed top, a diamond-shaped playing field, a tee area, vertical axis,
-  steel, a sign, a span, a path, a center, a narrow shape, rectangular platforms, a pathway, a raised
-    edge, a raised surface, a barrier, a raised section, axis, a metallic surface, a home plate, a hoop,
-  a concrete wall, a glass roof, gates, holes, supports, raised platforms, raised bars, a large structure,
-  a rotating part, a ticket machine, a machine, a ticket booth, an entrance, rounded bumps, a smooth
-    surface, a lighthouse, islands, a dome-shaped top, a booth, a propeller, wheels, a cockpit, a control
-    tower, a curved roof, balls, horizontal blades, a hard surface, a seating, posts, lines, a flat
-    bottom, a metal body, a water body, a rounded top, a rotating blade]
-rename: {}
-add: [water, painted lines, a long narrow shape, a tall shadow, a white surface, a pointed end, sand,
-  a playing surface, parking spaces, an oval outline, tiers of seats, railway tracks, a crossing]
+
+# Vague, hidden, wrong, or another name for a concept below.
+drop: [a basket, a boundary, a clubhouse, a cockpit, a concourse, a court, a diamond, a door,
+  a fencing, a floor, a generator, a home plate, a hub, a lane, a lane divider, a lid, a nacelle,
+  a rail, a roadway, a rudder, a sign, a signboard, a smoke, a span, a stack, a water crossing,
+  an aircraft, an embankment, an entrance, an exit, an infield, an outfield, anchors, arches,
+  backboards, balls, barriers, beams, bleachers, brick, bunkers, bus shelters, cables, car parks,
+  control towers, cranes, dugouts, fences, food stalls, foundations, gates, glass, hangars, jetties,
+  lines, piers, pillars, players, posts, quays, runways, sails, seats, spillways, tees, terminals,
+  ticket counters, ticket gates, toilets, valves, vending machines, waiting rooms, warehouses,
+  wheels]
+
+# Each of these joins a task that has a class with it, whether or not the model proposed it.
+add: [wings, a fuselage, a tail, jet engines, a runway, taxiways, a hull, a deck, a bow,
+  a windshield, a hood, a road, lane markings, guardrails, ramps, a parking lot, cars, toll booths,
+  a canopy, railway tracks, platforms, docks, boats, buildings, a roof, grass, white lines, a fence,
+  a dirt infield, a pitcher's mound, a centre circle, hoops, a net, fairways, sand, trees,
+  a red surface, stands, a tower, smoke, a rim, a shadow, blades, pipes, a spillway, a wall, water,
+  concrete, asphalt, metal, a white colour, a green colour]
+
 cells:
-  grass:
-    only: [airport, baseballfield, golffield, groundtrackfield, stadium]
-  a runway:
-    only: [airport]
-  metal:
-    only: [airplane, bridge, ship, storagetank, vehicle, windmill]
-  a net:
-    only: [tenniscourt]
-  a cylindrical shape:
-    only: [chimney, storagetank]
-  a road:
-    only: [bridge, Expressway-Service-area, Expressway-toll-station, overpass]
-  concrete:
-    only: [airport, bridge, chimney, dam, Expressway-Service-area, Expressway-toll-station, harbor,
-      overpass, stadium, trainstation]
-  a terminal building:
-    only: [airport, trainstation]
-  a rectangular shape:
-    only: [basketballcourt, Expressway-toll-station, tenniscourt, trainstation, vehicle]
-  a curved shape:
-    only: [baseballfield, chimney, dam, golffield, groundtrackfield, stadium, storagetank]
-  an asphalt surface:
-    only: [airport, basketballcourt, bridge, Expressway-Service-area, Expressway-toll-station, overpass]
-  buildings:
-    only: [airport, Expressway-Service-area, Expressway-toll-station, stadium, trainstation]
-  platforms:
-    only: [trainstation]
-  a hull:
-    only: [ship]
-  a windshield:
-    only: [airplane, vehicle]
-  a roof:
-    only: [Expressway-Service-area, Expressway-toll-station, stadium, storagetank, trainstation, vehicle]
-  a dock:
-    only: [harbor]
-  piers:
-    only: [bridge, harbor, overpass]
-  a field:
-    only: [baseballfield, golffield, groundtrackfield, stadium]
-  a tower:
-    only: [chimney, windmill]
-  parallel lines:
-    only: [basketballcourt, groundtrackfield, tenniscourt, trainstation, overpass, Expressway-toll-station]
-  water:
-    only: [bridge, dam, harbor, ship]
-  painted lines:
-    only: [airport, baseballfield, basketballcourt, Expressway-Service-area, Expressway-toll-station,
-      groundtrackfield, overpass, tenniscourt, bridge]
-  a long narrow shape:
-    only: [airplane, airport, bridge, dam, overpass, ship, trainstation, harbor]
-  a tall shadow:
-    only: [chimney, storagetank, windmill]
-  a white surface:
-    only: [airplane, ship, storagetank, windmill]
-  a pointed end:
-    only: [airplane, ship, windmill]
-  sand:
-    only: [baseballfield, golffield]
-  a playing surface:
-    only: [baseballfield, basketballcourt, golffield, groundtrackfield, stadium, tenniscourt]
-  parking spaces:
-    only: [airport, Expressway-Service-area]
-  an oval outline:
-    only: [groundtrackfield, stadium]
-  tiers of seats:
-    only: [stadium]
-  railway tracks:
-    only: [trainstation]
-  a crossing:
-    only: [bridge, overpass]
-  a toll booth:
-    only: [Expressway-toll-station]
-  a fence:
-    only: [baseballfield, basketballcourt, tenniscourt, airport]
-  a beam:
-    only: [bridge, overpass, Expressway-toll-station]
-  a vertical structure:
-    only: [chimney, dam, windmill, storagetank, airplane]
-  a dome-shaped roof:
-    only: [storagetank, stadium]
-  pillars:
-    only: [bridge, overpass, Expressway-toll-station]
-  stands:
-    only: [baseballfield, stadium, groundtrackfield]
+  # Transport
+  wings: {only: [airplane]}
+  a fuselage: {only: [airplane]}
+  a tail: {only: [airplane]}
+  jet engines: {only: [airplane]}
+  a runway: {only: [airport]}
+  taxiways: {only: [airport]}
+  a hull: {only: [ship]}
+  a deck: {only: [ship, bridge, overpass]}
+  a bow: {only: [ship]}
+  a windshield: {only: [vehicle]}
+  a hood: {only: [vehicle]}
+  a road: {only: [bridge, overpass, dam, Expressway-Service-area, Expressway-toll-station]}
+  lane markings: {only: [bridge, overpass, airport, Expressway-Service-area,
+    Expressway-toll-station, groundtrackfield]}
+  guardrails: {only: [bridge, overpass, dam]}
+  ramps: {only: [overpass, Expressway-Service-area]}
+  a parking lot: {only: [Expressway-Service-area, airport]}
+  cars: {only: [Expressway-Service-area, Expressway-toll-station, overpass]}
+  toll booths: {only: [Expressway-toll-station]}
+  a canopy: {only: [Expressway-toll-station, Expressway-Service-area, trainstation, stadium]}
+  railway tracks: {only: [trainstation]}
+  platforms: {only: [trainstation]}
+  docks: {only: [harbor]}
+  boats: {only: [harbor]}
+  buildings: {only: [airport, harbor, Expressway-Service-area, trainstation]}
+  a roof: {only: [vehicle, storagetank, stadium, trainstation, Expressway-toll-station,
+    Expressway-Service-area]}
+  # Sport
+  grass: {only: [baseballfield, golffield, groundtrackfield, stadium, airport]}
+  white lines: {only: [baseballfield, basketballcourt, tenniscourt, groundtrackfield, airport]}
+  a fence: {only: [baseballfield, basketballcourt, tenniscourt]}
+  a dirt infield: {only: [baseballfield]}
+  a pitcher's mound: {only: [baseballfield]}
+  a centre circle: {only: [basketballcourt, groundtrackfield]}
+  hoops: {only: [basketballcourt]}
+  a net: {only: [tenniscourt]}
+  fairways: {only: [golffield]}
+  sand: {only: [golffield, baseballfield]}
+  trees: {only: [golffield, dam, Expressway-Service-area]}
+  a red surface: {only: [groundtrackfield]}
+  stands: {only: [stadium]}
+  # Works
+  a tower: {only: [chimney, windmill]}
+  smoke: {only: [chimney]}
+  a rim: {only: [chimney, storagetank, stadium]}
+  a shadow: {only: [airplane, chimney, windmill, storagetank, bridge, overpass, stadium, vehicle]}
+  blades: {only: [windmill]}
+  pipes: {only: [storagetank]}
+  a spillway: {only: [dam]}
+  a wall: {only: [dam, chimney, storagetank]}
+  # Materials and colours
+  water: {only: [bridge, dam, harbor, golffield]}
+  concrete: {only: [airport, bridge, chimney, dam, overpass, harbor, trainstation, stadium,
+    basketballcourt, Expressway-Service-area, Expressway-toll-station]}
+  asphalt: {only: [airport, bridge, overpass, Expressway-Service-area, Expressway-toll-station]}
+  metal: {only: [airplane, bridge, Expressway-toll-station, ship, vehicle, storagetank, windmill]}
+  a white colour: {only: [airplane, chimney, windmill, storagetank, ship]}
+  a green colour: {only: [golffield, baseballfield, tenniscourt]}

@@ -103,6 +103,16 @@ def test_shipped_vocabularies(name):
         parent = vocabulary.version
 
 
+@pytest.mark.parametrize(
+    ("name", "task"), [("m-owodb", 1), ("voc-10-10", 2), ("voc-15-5", 2), ("voc-19-1", 2)]
+)
+def test_vocs_classes_have_their_plain_parts(name, task):
+    vocabulary = shipped(load_benchmark(name), task).vocabulary
+    texts = {concept.text for concept in (*vocabulary.discriminative, *vocabulary.shared)}
+    assert texts >= {"legs", "eyes", "ears", "arms", "a tail", "a beak", "wheels", "doors"}
+    assert not vocabulary.provenance["by_definition"]
+
+
 def test_every_version_ever_shipped_opens_and_has_a_child(tmp_path):
     for file in SHIPPED.glob("*/task*/*/vocab.json"):
         vocabulary = load_vocabulary(file.parent.name).vocabulary
