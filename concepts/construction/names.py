@@ -26,11 +26,13 @@ def stated_cells(labels: Sequence[str], glosses: Mapping[str, str]) -> dict[str,
                 for index, other in enumerate(qualities)
                 if any(_family(word) == _family(rival) for rival in other)
             }
-    for index, label in enumerate(labels):
-        name = " ".join(_words(label, glosses))
+    names = [" ".join(_words(label, glosses)) for label in labels]
+    for index, name in enumerate(names):
         clause = re.search(r"\b(with|without|no) (.+)", name)
         if clause and (part := phrases.clean(clause[2])):
-            cells.setdefault(part, {})[index] = clause[1] == "with"
+            # The class `helmet`, beside `no-helmet`, has one.
+            bare = {other: True for other, text in enumerate(names) if text == clause[2]}
+            cells.setdefault(part, {}).update(bare | {index: clause[1] == "with"})
     return {text: stated for text, stated in cells.items() if any(stated.values())}
 
 

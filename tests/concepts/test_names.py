@@ -20,6 +20,7 @@ from concepts.construction.names import stated_cells, subject_names
             {"glass": {0: True, 1: False}, "plastic": {0: False, 1: True}},
         ),
         (["with_mask", "without_mask", "no-parking"], {"a mask": {0: True, 1: False}}),
+        (["helmet", "no-helmet"], {"a helmet": {0: True, 1: False}}),
         (["orange", "blackbird", "red panda", "orange tree", "paper clip", "white blood cell"], {}),
     ],
 )
