@@ -2,5 +2,15 @@ from pathlib import Path
 
 from owod_common.command import list_commands
 
-COMMANDS = ["pipeline", "check", "train", "evaluate", "predict", "discover", "teach", "export"]
+COMMANDS = [
+    "pipeline",
+    "check",
+    "train",
+    "evaluate",
+    "predict",
+    "point",
+    "discover",
+    "teach",
+    "export",
+]
 list_commands("detector", Path(__file__).parent, COMMANDS)

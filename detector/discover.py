@@ -41,9 +41,9 @@ def main(
     paths = find_photos([folder])
     with Outputs(out, DISCOVER).replacing(sheets.files_at_stake(out)) as draft:
         engine = Engine(open_run(model or STARTER), device, cached=True)
-        namer, vocabulary = Namer(nouns) if suggest else None, engine.run.pinned.vocabulary
+        namer = Namer(nouns) if suggest else None
         groups = grouping.group(grouping.find_unknowns(engine, paths, display), distance, min_size)
-        summaries = sheets.write_groups(groups, vocabulary, namer, folder, model, out, draft)
+        summaries = sheets.write_groups(groups, engine, namer, folder, model, out, draft)
     files = {
         "report": out / sheets.PAGE,
         "annotations": out / sheets.ANNOTATIONS,

@@ -44,7 +44,7 @@ def main(
     from detector.runs.ranked_split import dataset_for
     from detector.workflows.folder_benchmark import choose_benchmark, data_folder, names_data
 
-    config = choose_config(training, overrides or (), None)
+    config = choose_config(training, overrides or (), None, benchmark)
     folder = out or Path("runs") / data_folder(benchmark).name
     source = choose_benchmark(benchmark, data_root, folder / "benchmark.yaml")
     chosen = source.benchmark
@@ -62,8 +62,8 @@ def main(
 
     processes.join(pick_device(training.device))
     processes.on_first(lambda: task_chain.check_chain(chosen, last, folder))
-    pins = processes.on_first(
-        lambda: task_chain.vocabularies(chosen, last, llm, folder / "vocab", vocab or (), edits)
+    pins = task_chain.vocabularies(
+        dataset, last, llm, config, folder, vocab or (), edits, training.device
     )
     stages = task_chain.run_chain(
         dataset, pins, config, folder, PROTOCOLS[protocol], training.device

@@ -15,6 +15,9 @@ def main(
     display: Display,
     model: Model = None,
     out: Annotated[Path, Option(help="Where the results go.")] = Path("predictions"),
+    boxes: Annotated[
+        Path | None, Option(help="Explain the boxes of this detections file, and find no others.")
+    ] = None,
     device: Device = "auto",
     as_json: JsonFlag = False,
 ) -> None:
@@ -23,14 +26,16 @@ def main(
     \b
     Example: python -m detector.predict photo.jpg
     """
+    from detector.workflows.given_boxes import read_given
     from detector.workflows.photos import find_photos
 
     paths = find_photos(images)
+    given = read_given(boxes, paths) if boxes else None
 
     from detector.inference.api import Detector
     from detector.workflows.predict_photos import predict
 
-    done = predict(Detector.load(model, device=device, **asdict(display)), paths, out)
+    done = predict(Detector.load(model, device=device, **asdict(display)), paths, out, given)
     text = (
         f"{done.known} known and {done.unknown} unknown objects in {done.images} images"
         f"{f' ({len(done.failed)} skipped)' * bool(done.failed)}.\n"

@@ -33,6 +33,7 @@ def main(
     from detector.runs.claim import check_folder
     from detector.runs.folder import STARTER, choose_config, open_run
     from detector.workflows import task_chain
+    from detector.workflows.checked_vocabulary import checked
     from owod_common.files import read_json
 
     origin = read_json(discovery / sheets.ORIGIN, sheets.Origin, 1)
@@ -47,6 +48,7 @@ def main(
         survey(dataset, task, first_task=task)
         dataset.problems.raise_errors()
         pinned = Builder(llm.oracle(), benchmark, discovery / "vocab").ensure(task, None, parent)
+        pinned = checked(pinned, dataset, config, folder, training.device)
         stage = task_chain.run_task(
             dataset, pinned, config, folder, previous, rules, training.device
         )

@@ -29,6 +29,7 @@ def main(
     """
     from concepts.vocabulary import load_vocabulary
     from detector.data.survey import survey
+    from detector.runs.claim import check_folder
     from detector.runs.folder import SETTINGS, choose_config, default_vocabulary, open_run
     from detector.runs.lineage import check_previous
     from detector.runs.ranked_split import dataset_for
@@ -36,12 +37,13 @@ def main(
 
     source = choose_benchmark(benchmark, data_root, Path(f"{out.resolve()}.benchmark.yaml"))
     chosen = source.benchmark
-    if not (out / SETTINGS).exists():
-        source.save()
     before = open_run(previous) if previous else None
     check_previous(task, before)
-    config = choose_config(training, overrides or (), before)
-    pinned = load_vocabulary(vocab) if vocab else default_vocabulary(chosen, task)
+    check_folder(out, chosen.known(task))
+    if not (out / SETTINGS).exists():
+        source.save()
+    config = choose_config(training, overrides or (), before, benchmark)
+    pinned = load_vocabulary(vocab) if vocab else default_vocabulary(chosen, task, before)
     dataset = dataset_for(out, chosen)
     survey(dataset, task, first_task=task)
     dataset.problems.raise_errors()

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import islice
 from typing import TypeVar
 
 import torch
@@ -12,21 +13,22 @@ R = TypeVar("R")
 MOST_WORKERS = 4  # beyond this they queue for the interpreter
 
 
-def threaded(function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
+def threaded(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """Map in order. One image's layers are too small to keep several cores busy, so the cores are
     shared out among images. The first runs alone, and loads whatever loads on first use."""
-    yield from map(function, items[:1])
+    waiting = iter(items)
+    yield from map(function, islice(waiting, 1))
     cores = torch.get_num_threads()
     workers = min(cores, MOST_WORKERS)
     if workers == 1 or torch.cuda.is_initialized():
-        yield from map(function, items[1:])
+        yield from map(function, waiting)
         return
     running: deque[Future[R]] = deque()
     try:
         with ThreadPoolExecutor(
             workers, initializer=torch.set_num_threads, initargs=(cores // workers,)
         ) as pool:
-            for item in items[1:]:
+            for item in waiting:
                 running.append(pool.submit(function, item))
                 if len(running) > 2 * workers:
                     yield running.popleft().result()

@@ -29,7 +29,7 @@ from perf.stand_ins import random_backbones, relabelled_scenes
 
 COMMON = ["train.steps=40", "train.later_steps=4", "train.batch=2", "train.micro_batch=2"]
 SETTINGS = {  # by recipe, and by method and recipe
-    "quick": [],
+    "quick": ["sight.teacher=", "sight.steps=40"],  # the teacher would be a download
     "ipow paper": ["train.rate=0.002"],  # the paper's rate is for 16 images
 }
 

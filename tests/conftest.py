@@ -88,7 +88,7 @@ def train(scenes):
 
 @pytest.fixture(scope="session")
 def run(train, scenes):
-    return train(scenes / "run", "train.steps=200")
+    return train(scenes / "run", "train.steps=200", "sight.steps=200")
 
 
 @pytest.fixture(scope="session")

@@ -15,7 +15,13 @@ ROOT = Path(__file__).parent.parent
 FIXTURES = ROOT / "tests" / "fixtures"
 SMALL_LLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
 # The real backbone on small pictures, and a few steps.
-SMALL = ["backbone.patches=130", "train.min_steps=0", "train.warmup=5"]
+SMALL = [
+    "backbone.patches=130",
+    "train.min_steps=0",
+    "train.warmup=5",
+    "sight.crops=40",
+    "sight.steps=16",
+]
 PARTS = {
     "wheels": ("car", "bicycle", "truck"),
     "windows": ("car", "truck"),

@@ -7,7 +7,13 @@ from tests.support import ROOT
 
 READERS = ("concepts.benchmark", "concepts.vocabulary")
 # The modules that chain both stages.
-CHAINING = ("pipeline.py", "task_chain.py", "teach.py", "discovery/naming.py")
+CHAINING = (
+    "pipeline.py",
+    "task_chain.py",
+    "checked_vocabulary.py",
+    "teach.py",
+    "discovery/naming.py",
+)
 
 
 # A folder may import from the rows above its own, and from no other.
@@ -24,7 +30,13 @@ LAYERS = {
         "discovery d2",
         "workflows",
     ],
-    "detector.modeling": ["common", "regions", "backbones concepts", "ipow orthogonal", "quick"],
+    "detector.modeling": [
+        "common",
+        "regions",
+        "backbones concepts sight",
+        "ipow orthogonal",
+        "quick",
+    ],
 }
 
 

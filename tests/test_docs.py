@@ -9,6 +9,7 @@ import sys
 import pytest
 
 from concepts.benchmark import load_benchmark
+from concepts.vocabulary import load_vocabulary
 from tests.support import ROOT, SMALL, SMALL_LLM, command, environment
 
 TINY = [
@@ -53,7 +54,12 @@ def home(scenes, tmp_path):
 
 
 def test_your_own_data_discovery_and_export(home):
-    for words in commands("docs/your-own-data.md", "docs/discovery.md", "docs/python.md"):
+    pages = ("your-own-data", "explanations", "discovery", "python")
+    for words in commands(*(f"docs/{page}.md" for page in pages)):
+        if words[0] == "detector.point":  # the small LLM names other concepts
+            concept = load_vocabulary(home / "runs/mine/task1").vocabulary.discriminative[0].text
+            points = blocks("docs/explanations.md", "yaml")[0].replace("wheels", concept)
+            (home / "points.yaml").write_text(points)
         if words[0] == "detector.teach":
             (home / "discovered/names.yaml").write_text("group-01: tractor")
         assert run_small(
@@ -116,7 +122,7 @@ def test_the_example_benchmark_file(tmp_path):
 
 
 def test_links_lead_somewhere():
-    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), ROOT / "detector/starter/README.md"]:
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("detector/*/README.md")]:
         for target, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]+))?\)", page.read_text()):
             file = page.parent / (target or page.name)
             assert file.exists() and (not anchor or anchor in anchors(file)), (page, target, anchor)

@@ -2,14 +2,17 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
+from msgspec import structs
 
+from concepts.benchmark import load_benchmark
 from concepts.llm.cache import AnswerCache
 from concepts.vocabulary import load_vocabulary
 from detector import Detector
-from detector.runs.folder import open_run
+from detector.runs.folder import default_vocabulary, open_run
 from owod_common.errors import UserError
 from tests.support import FIXTURES
 
@@ -61,3 +64,11 @@ def test_a_newer_or_damaged_run_is_refused(stored):
     settings.write_text(json.dumps(json.loads(settings.read_text()) | {"format": 99}))
     with pytest.raises(UserError, match="upgrade"):
         open_run(stored / "run")
+
+
+def test_a_run_on_an_earlier_shipped_version_finds_its_shipped_child(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run = open_run(FIXTURES / "format-1/run")
+    earlier = replace(run, settings=structs.replace(run.settings, vocabulary="f9da425b181e"))
+    child = default_vocabulary(load_benchmark("voc-10-10"), 2, earlier).vocabulary
+    assert (child.parent, child.version) == ("f9da425b181e", "bfc7114a4788")

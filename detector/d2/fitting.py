@@ -45,10 +45,15 @@ class Fitting(nn.Module):
     background_stale: Tensor
 
     def __init__(
-        self, train_sets: Sequence[str], classes: Sequence[str], classes_fitted: int, seed: int
+        self,
+        train_sets: Sequence[str],
+        classes: Sequence[str],
+        classes_fitted: int,
+        seed: int,
+        strict: bool,
     ) -> None:
         super().__init__()
-        self.train_sets, self.classes, self.seed = train_sets, classes, seed
+        self.train_sets, self.classes, self.seed, self.strict = train_sets, classes, seed, strict
         self.register_buffer("classes_fitted", torch.tensor(classes_fitted))
         self.register_buffer("background_stale", torch.tensor(False))
         self.recent: deque[Seen] = deque(maxlen=background.IMAGES)
@@ -75,7 +80,7 @@ class Fitting(nn.Module):
         resnet = find(model, ResNetFPN) or nn.Identity()
         weights = deepcopy(resnet.state_dict())
         with self._apart(model):
-            initialise(model, examples, encoder, self.device, new, self.seed)
+            initialise(model, examples, encoder, self.device, new, self.seed, strict=self.strict)
         resnet.load_state_dict(weights)
         self.classes_fitted.fill_(len(self.classes))
 

@@ -56,7 +56,7 @@ class OpenWorldDetector(nn.Module):
             raise UserError(f"the settings are for {self.config.method}, not for {self.method}")
         names = (train_sets,) if isinstance(train_sets, str) else tuple(train_sets)
         fitted = len(start.pinned.vocabulary.classes) if start else 0
-        self.fitting = Fitting(names, self.classes, fitted, self.config.seed)
+        self.fitting = Fitting(names, self.classes, fitted, self.config.seed, self.config.strict)
         self.model = build_model(self.config, self.pinned, self.encoder.token_width)
         self._load_weights()
 

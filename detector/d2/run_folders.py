@@ -8,6 +8,7 @@ from concepts.vocabulary import save_vocabulary
 from detector.d2.fitting import REMEDY
 from detector.d2.meta_arch import BY_METHOD, OpenWorldDetector
 from detector.runs import folder as runs
+from detector.runs.claim import check_new
 from detector.runs.identity import training_fingerprint
 from detector.runs.lineage import TrainedOn, trained_on
 from detector.runs.weights import save_tensors
@@ -39,8 +40,7 @@ def training_record(model: OpenWorldDetector) -> TrainedOn:
 
 
 def _write(model: OpenWorldDetector, out: Path) -> None:
-    if out.exists() and (out.is_file() or any(out.iterdir())):
-        raise UserError(f"{out} is not empty, and no run is overwritten; choose another folder")
+    check_new(out)
     start, vocabulary, examples = model.start, model.pinned.vocabulary, model.fitting.examples
     settings = runs.Settings(
         format=runs.FORMAT,

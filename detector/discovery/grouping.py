@@ -30,7 +30,7 @@ class Find:
     box: list[float]
     score: float
     look: np.ndarray  # what it is compared by
-    shared: np.ndarray  # its shared concepts' activations
+    concepts: np.ndarray  # its seen concepts; in a run that sees none, its shared ones
 
 
 def find_unknowns(engine: Engine, paths: Sequence[Path], display: Display) -> list[Find]:
@@ -55,10 +55,11 @@ def find_unknowns(engine: Engine, paths: Sequence[Path], display: Display) -> li
             looks = appearance(sample.inputs, boxes)
         else:
             looks = found.evidence.logits if shared is None else shared
+        told = found.evidence.seen if engine.sight else shared
         scaled = boxes * B.twice(torch.tensor(size) / torch.tensor(sample.size))
         columns = (
             F.normalize(looks.cpu(), dim=1).numpy(),
-            (boxes[:, :0] if shared is None else shared).cpu().numpy(),
+            (boxes[:, :0] if told is None else told).cpu().numpy(),
         )
         return [
             Find(path, size, *row) for row in zip(scaled.tolist(), found.scores.tolist(), *columns)

@@ -11,7 +11,7 @@ from concepts.construction.embeddings import ENCODER
 from owod_common.errors import UserError
 from owod_common.files import read_lines
 
-NOUNS = Path(__file__).with_name("nouns.txt")
+NOUNS = Path(__file__).parents[1] / "pretrained" / "nouns.txt"
 CROPS = 6
 
 

@@ -10,17 +10,18 @@ import numpy as np
 from msgspec import Struct
 from PIL import Image, ImageOps
 
-from concepts.vocabulary import Vocabulary
 from detector.data.formats.coco import write_coco
 from detector.data.images import read_image
 from detector.data.own_results import ANNOTATIONS, ORIGIN
 from detector.discovery.grouping import Find
+from detector.inference.engine import Engine
 from detector.report.drawing import data_uri, jpeg
 from owod_common.files import write_file, write_json
 from owod_common.pages import write_page
 
 NAMES, PAGE = "names.yaml", "groups.html"
 TILE, COLUMNS, MOST_TILES = 112, 8, 24
+USUAL = 0.4  # the least mean activation at which a concept is listed for a group
 NAMES_HEADING = """\
 # Write a class name after each group that is worth keeping; several groups may share one.
 # Then run: python -m detector.teach <this folder>
@@ -42,7 +43,7 @@ def files_at_stake(out: Path) -> list[str]:
 
 def write_groups(
     groups: Sequence[Sequence[Find]],
-    vocabulary: Vocabulary,
+    engine: Engine,
     name_of: Callable[[Sequence[Image.Image]], str] | None,
     folder: Path,
     run: Path | None,
@@ -51,6 +52,7 @@ def write_groups(
 ) -> list[dict[str, Any]]:
     """The files are written into `draft`, with paths that hold once they are in `out`."""
     summaries, sheets = [], []
+    concepts = engine.sight.concepts if engine.sight else engine.run.pinned.vocabulary.shared
     objects: dict[tuple[Path, tuple[int, int]], list[tuple[str, Sequence[float]]]] = defaultdict(
         list
     )
@@ -64,15 +66,16 @@ def write_groups(
         sheet = _sheet(crops)
         write_file(draft / "sheets" / f"{key}.jpg", jpeg(sheet))
         sheets.append(data_uri(sheet, TILE * COLUMNS))
-        typical = np.mean([find.shared for find in members], 0)
+        typical = np.mean([find.concepts for find in members], 0)
         summaries.append(
             {
                 "id": key,
                 "name": name_of(crops) if name_of else None,
                 "size": len(members),
                 "concepts": {
-                    vocabulary.shared[j].text: round(float(typical[j]), 2)
+                    concepts[j].text: round(float(typical[j]), 2)
                     for j in np.argsort(-typical)[:5]
+                    if typical[j] >= USUAL
                 },
                 "sheet": str(out / "sheets" / f"{key}.jpg"),
                 "boxes": [_record(find) for find in members],
@@ -93,6 +96,7 @@ def write_groups(
         Path(__file__).with_name(PAGE),
         draft / PAGE,
         title="Unknown objects",
+        sees=bool(engine.sight),
         groups=list(zip(summaries, sheets)),
     )
     lines = (

@@ -60,7 +60,7 @@ def evaluate_run(
         kinds = {
             k: v.cpu().numpy()
             for k, v in found.evidence.present().items()
-            if k in ("discriminative", "shared")
+            if k in ("discriminative", "shared", "seen")
         }
         return table, _sightings(image, boxes, kinds)
 

@@ -1,39 +1,30 @@
-"""The Python interface: load a run, call it on an image, read and question its evidence."""
+"""The Python interface: load a run, call it on images, and teach it a concept."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import overload
 
 import numpy as np
 import torch
-from detectron2.structures import Boxes, Instances
+from numpy.typing import ArrayLike
 from PIL import Image
 
-from concepts.benchmark import UNKNOWN
 from detector.data.images import read_frame, upright_rgb
+from detector.inference import teaching
 from detector.inference.engine import Engine
-from detector.inference.explanation import Explainer, Explanation
-from detector.inference.selection import UNKNOWN_LABEL, Selected, for_display
-from detector.modeling.common.model import product
+from detector.inference.explanation import Explainer, SightExplainer
+from detector.inference.result import Result
+from detector.inference.selection import for_display, labelled
+from detector.modeling.common import boxes as B
+from detector.modeling.common.batch import Sample
 from detector.modeling.methods import concept_model
+from detector.modeling.sight.pretrained import load_pretrained
 from detector.runs.folder import STARTER, open_run
 from detector.settings.flags import Display
-from owod_common.errors import UserError, suggestion
+from owod_common.errors import UserError
 from owod_common.parallel import threaded
 
-if TYPE_CHECKING:
-    import supervision
-
 ImageLike = str | Path | Image.Image | np.ndarray
-
-
-@dataclass(frozen=True)
-class Box:
-    xyxy: tuple[float, float, float, float]  # in pixels of the upright image
-    label: str  # a class, or "unknown"
-    score: float
-    evidence: Explanation
 
 
 class Detector:
@@ -41,7 +32,8 @@ class Detector:
         self.engine, self.display = engine, display or Display()
         self.vocabulary = engine.run.pinned.vocabulary
         self.classes = self.vocabulary.classes
-        self.explain = Explainer(self.vocabulary, concept_model(engine.model))
+        self.explain = self._explainer()
+        self._pointed_at: list[Path] = []
 
     @classmethod
     def load(
@@ -57,108 +49,78 @@ class Detector:
         display = Display(known_threshold, unknown_threshold, max_unknown)
         return cls(Engine(open_run(Path(run or STARTER)), device), display)
 
-    def __call__(self, image: ImageLike) -> "Result":
-        """Detect in a file, a PIL image or a uint8 array (height, width[, RGB or RGBA])."""
+    @property
+    def seen_concepts(self) -> tuple[str, ...]:
+        """The concepts that it can see on an object. The vocabulary's others are unchecked."""
+        return tuple(self.explain.texts)
+
+    @overload
+    def __call__(self, image: ImageLike, boxes: ArrayLike | None = None) -> Result: ...
+    @overload
+    def __call__(self, image: list[ImageLike] | tuple[ImageLike, ...]) -> list[Result]: ...
+    def __call__(
+        self, image: ImageLike | Sequence[ImageLike], boxes: ArrayLike | None = None
+    ) -> Result | list[Result]:
+        """Detect in a file, a PIL image or a uint8 array (height, width[, RGB or RGBA]), or in each
+        of a list. Given `boxes` (N, 4) as x0, y0, x1, y1, it explains those and finds no others."""
+        if isinstance(image, list | tuple) and boxes is None:
+            return list(self.map(image))
+        engine, display, (size, sample) = self.engine, self.display, self._read(image)
+        if boxes is None:
+            found = engine.detect(sample, size, min(0.05, display.known_threshold))
+            found = for_display(
+                found, display.known_threshold, display.unknown_threshold, display.max_unknown
+            )
+        else:
+            given = _checked_boxes(boxes, size).to(engine.device)
+            found = labelled(engine.describe(sample, size, given), display.known_threshold)
+        return Result(self, size, found, engine.where(sample, size, found.boxes))
+
+    def map(self, images: Iterable[ImageLike]) -> Iterator[Result]:
+        """The same results as calling it on each image in turn, sooner."""
+        if isinstance(images, str | Path | Image.Image) or not isinstance(images, Iterable):
+            raise UserError("map takes several images; call the detector itself on a single one")
+        return threaded(lambda image: self(image), images)
+
+    def teach_concept(self, concept: str, points: Iterable[tuple[str | Path, ArrayLike]]) -> None:
+        """Learn where a concept is from a few (photo, (x, y)), in pixels of the upright photo."""
+        marked = [(Path(photo), place) for photo, place in points]
+        teaching.teach_concept(self.engine, concept, marked)
+        self._pointed_at += [photo for photo, _ in marked]
+        self.explain = self._explainer()
+
+    def save(self, folder: str | Path) -> None:
+        """Write a new run folder, with the concepts that were taught."""
+        teaching.save_taught(self.engine, self._pointed_at, Path(folder))
+
+    def _explainer(self) -> Explainer:
+        engine = self.engine
+        shipped = None if engine.config.strict else load_pretrained(engine.encoder.weights_hash)
+        parts = self.vocabulary, concept_model(engine.model), shipped.namer if shipped else None
+        return SightExplainer(*parts, engine.sight) if engine.sight else Explainer(*parts)
+
+    def _read(self, image: object) -> tuple[tuple[int, int], Sample]:
         if isinstance(image, str | Path):
             frame = read_frame(Path(image))
-            size, sample = (frame.width, frame.height), self.engine.encoder.load(Path(image))
-        else:
-            picture = upright_rgb(_from_array(image) if isinstance(image, np.ndarray) else image)
-            size, sample = picture.size, self.engine.encoder.encode(picture)
-        display = self.display
-        found = self.engine.detect(sample, size, min(0.05, display.known_threshold))
-        shown = for_display(
-            found, display.known_threshold, display.unknown_threshold, display.max_unknown
-        )
-        return Result(self, size, shown)
-
-    def map(self, images: Sequence[ImageLike]) -> Iterator["Result"]:
-        """The same results as calling it on each image in turn, sooner."""
-        return threaded(self, images)
-
-
-class Result:
-    """One image's boxes: a sequence of `Box`, and the same as arrays."""
-
-    def __init__(self, detector: Detector, size: tuple[int, int], found: Selected) -> None:
-        self._detector, self._found = detector, found
-        self.size = size  # width, height
-        self.boxes: np.ndarray = found.boxes.cpu().numpy()
-        self.scores: np.ndarray = found.scores.cpu().numpy()
-        labels = found.labels.cpu().numpy()
-        self.class_ids: np.ndarray = np.where(labels < 0, len(detector.classes), labels)
-        self.labels: list[str] = [(*detector.classes, UNKNOWN)[i] for i in self.class_ids]
-        self.evidence: list[Explanation] = [
-            detector.explain(found.evidence[row], label)
-            for row, label in enumerate(labels.tolist())
-        ]
-
-    def __len__(self) -> int:
-        return len(self.labels)
-
-    def __getitem__(self, index: int) -> Box:
-        corners = tuple(self.boxes[index].tolist())
-        return Box(corners, self.labels[index], float(self.scores[index]), self.evidence[index])
-
-    def __iter__(self) -> Iterator[Box]:
-        return map(self.__getitem__, range(len(self)))
-
-    def activations(self, index: int) -> dict[str, float]:
-        """Every concept's activation on a box. One that is of both kinds gives its shared value."""
-        found: dict[str, float] = {}
-        for kind in ("discriminative", "shared"):
-            if (values := getattr(self._found.evidence, kind)) is not None:
-                texts = (concept.text for concept in getattr(self._detector.vocabulary, kind))
-                found.update(zip(texts, values[index].tolist()))
-        return found
-
-    def override(self, index: int, activations: Mapping[str, float]) -> Box:
-        """What a box would be with some concepts' activations set, from 0 (absent) to 1."""
-        detector, own = self._detector, self.activations(index)
-        for text, value in activations.items():
-            if text not in own:
-                raise UserError(f"this model has no concept {text!r}{suggestion(text, own)}")
-            if not 0 <= value <= 1:
-                raise UserError(f"the activation of {text!r} must be from 0 to 1, not {value}")
-        evidence, model = self._found.evidence[torch.tensor([index])], detector.engine.model
-        if evidence.familiarity is not None:
-            # The pixels would veto every other class, and hide what the concepts now say.
-            others = torch.arange(len(detector.classes)) != int(evidence.logits[0, 1:].argmax())
-            evidence.familiarity[0, others] = 1
-        for kind in ("discriminative", "shared"):
-            if (values := getattr(evidence, kind)) is not None:
-                for column, concept in enumerate(getattr(detector.vocabulary, kind)):
-                    values[0, column] = activations.get(concept.text, values[0, column])
-        if evidence.discriminative is not None:
-            evidence = replace(
-                evidence, logits=concept_model(model).bottleneck(evidence.discriminative)
+            return (frame.width, frame.height), self.engine.encoder.load(Path(image))
+        if not isinstance(image, Image.Image | np.ndarray):
+            raise UserError(
+                f"an image is a path, a PIL image or a uint8 array, not a {type(image).__name__}; "
+                "for many images, use detector.map"
             )
-        known, unknown = map(product, model.factors(evidence, {}))
-        score, label = float(known.max()), int(known.argmax())
-        if score < detector.display.known_threshold:
-            score, label = float(unknown), UNKNOWN_LABEL
-        name = (*detector.classes, UNKNOWN)[label]
-        return Box(self[index].xyxy, name, score, detector.explain(evidence[0], label))
+        picture = upright_rgb(_from_array(image) if isinstance(image, np.ndarray) else image)
+        return picture.size, self.engine.encoder.encode(picture)
 
-    def to_instances(self) -> Instances:
-        """Unknown boxes have the class id that follows the known classes."""
-        return Instances(
-            self.size[::-1],
-            pred_boxes=Boxes(torch.tensor(self.boxes)),
-            scores=torch.tensor(self.scores),
-            pred_classes=torch.tensor(self.class_ids),
-        )
 
-    def to_supervision(self) -> "supervision.Detections":
-        try:
-            import supervision
-        except ImportError:
-            raise UserError("this needs the extra: pip install '.[supervision]'") from None
-        words = {"class_name": self.labels, "explanation": [e.summary for e in self.evidence]}
-        data = {key: np.array(texts, dtype=str) for key, texts in words.items()}
-        return supervision.Detections(
-            self.boxes, confidence=self.scores, class_id=self.class_ids, data=data
-        )
+def _checked_boxes(boxes: ArrayLike, size: tuple[int, int]) -> torch.Tensor:
+    try:
+        corners = torch.from_numpy(np.array(boxes, dtype=np.float32).reshape(len(boxes), 4))  # type: ignore[arg-type]
+    except (TypeError, ValueError):
+        raise UserError("boxes are rows of four numbers: x0, y0, x1, y1") from None
+    on_image = B.intersection(corners, torch.tensor([0, 0, *size])) > 0
+    for box in corners[~(on_image & corners.isfinite().all(1))].tolist():
+        raise UserError(f"the box {box} has no area on an image of {size[0]} × {size[1]} pixels")
+    return corners
 
 
 def _from_array(array: np.ndarray) -> Image.Image:

@@ -4,13 +4,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import torch
+from torch import Tensor
 
 from detector.inference.selection import Selected, Suppression, select
 from detector.modeling.backbones.encoders import make_encoder
 from detector.modeling.common import boxes as B
 from detector.modeling.common.batch import Batch, Candidates, Sample
 from detector.modeling.common.layers import freeze
-from detector.modeling.methods import build_model
+from detector.modeling.common.model import product
+from detector.modeling.methods import build_model, find
+from detector.modeling.sight.model import Sight
 from detector.runs.folder import WEIGHTS, Run
 from detector.runs.weights import load_tensors, restore
 from detector.settings.config import Config, with_overrides
@@ -30,6 +33,7 @@ class Engine:
         self.model = build_model(self.config, run.pinned, self.encoder.token_width)
         restore(self.model, load_tensors(run.path / WEIGHTS), run.path / WEIGHTS)
         freeze(self.model.to(self.device), fast_dtype(self.device))
+        self.sight = find(self.model, Sight)
 
     @torch.no_grad()
     def candidates(self, sample: Sample) -> Candidates:
@@ -41,6 +45,28 @@ class Engine:
     ) -> Selected:
         """The detections, in the pixels of an original of `size` (width, height)."""
         return detections(self.candidates(sample), self.config, sample.size, size, known_cut, cap)
+
+    @torch.no_grad()
+    def describe(self, sample: Sample, size: tuple[int, int], boxes: Tensor) -> Candidates:
+        """Given boxes, in the pixels of an original of `size`, scored as they are."""
+        # Not every layer takes an empty batch, so the whole image comes along.
+        asked = torch.cat([boxes, boxes.new_tensor([[0, 0, *size]])])
+        asked = B.clipped(_rescaled(asked, size, sample.size), asked.new_tensor(sample.size))
+        with mixed_precision(self.device):
+            evidence = self.model.describe(Batch.of([sample], self.device), asked)
+        evidence = evidence[torch.arange(len(boxes))]
+        known, unknown = map(product, self.model.factors(evidence, {}))
+        return Candidates(boxes, boxes, known, unknown, evidence)
+
+    @torch.no_grad()
+    def where(self, sample: Sample, size: tuple[int, int], boxes: Tensor) -> Tensor:
+        """The maps (boxes, concepts, rows, columns) of the concepts that the model can see."""
+        if not self.sight or not len(boxes):
+            return boxes.new_zeros(len(boxes), 0, 1, 1)
+        with mixed_precision(self.device):
+            return self.sight.where(
+                sample.inputs.to(self.device), _rescaled(boxes, size, sample.size)
+            )
 
 
 def detections(
@@ -54,7 +80,8 @@ def detections(
     """Selected by the run's rules, and moved from the model's input to an original of `size`."""
     rules = Suppression(config.nms, config.unknown_nms, config.voting)
     found = select(candidates, rules, known_cut, cap)
-    own, original = (
-        torch.tensor(s, dtype=torch.float32).to(found.boxes.device) for s in (seen_at, size)
-    )
-    return replace(found, boxes=(found.boxes / B.twice(own)).clamp(0, 1) * B.twice(original))
+    return replace(found, boxes=_rescaled(found.boxes, seen_at, size))
+
+
+def _rescaled(boxes: Tensor, old: tuple[int, int], new: tuple[int, int]) -> Tensor:
+    return (boxes / boxes.new_tensor(old * 2)).clamp(0, 1) * boxes.new_tensor(new * 2)

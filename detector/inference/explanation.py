@@ -1,32 +1,50 @@
-"""A box's evidence, put into words."""
+"""A box's evidence, put into words.
 
-import torch
+Seen concepts are worded as observations. The papers' concepts are learned from the classes that
+have them and say nothing of one object, so they are worded as typical of the class.
+"""
+
+from collections.abc import Sequence
+
 from msgspec import Struct
 from torch import Tensor
 
 from concepts.vocabulary import Concept, Vocabulary
 from detector.modeling.common.batch import Evidence
 from detector.modeling.concepts.model import ConceptModel
+from detector.modeling.sight.model import Sight
+from detector.modeling.sight.pretrained import Namer
 
-BACKGROUND = "no known class"
+BACKGROUND, APPEARANCE = "no known class", "overall appearance"
 PRESENT = 0.5
-MOST_FIRED, MOST_LACKING = 8, 5
+SURE, SURE_OF_A_STRANGER, HIDDEN = 0.7, 0.8, 0.15  # to be stated in a sentence
+SURE_CELL = 80  # percent, for a concept to be called typical
+MOST_REASONS, MOST_FIRED = 3, 8
+
+
+class Part(Struct, frozen=True):
+    p: float  # that it is visible on this object
+    at: tuple[int, int]  # its likeliest place, in pixels of the upright original
 
 
 class Explanation(Struct, omit_defaults=True):
     """Activations run from 0 to 1. A method without concepts fills in the scores alone."""
 
     summary: str
+    factors: dict[str, float] = {}  # their product is the score
+    parts: dict[str, Part] = {}  # every concept that the model can see, likeliest first
+    seen: list[str] = []  # those of them that are likelier visible than not
     # A known box:
     runner_up: str | None = None
     margin: float | None = None  # the class's logit less the runner-up's
-    shares: dict[str, float] = {}  # each discriminative concept's part of the margin, largest first
-    seen: list[str] = []  # those of them that are active; the others count by their absence
-    shared: dict[str, float] = {}  # the class's shared concepts
+    shares: dict[str, float] = {}  # they add up to the margin, largest first
+    typical: list[str] = []  # the class's concepts that were not checked on this object
+    shared: dict[str, float] = {}  # with no parts: the activations of the class's shared concepts
     # An unknown box:
-    fired: dict[str, float] = {}
+    suggestion: str | None = None
+    fired: dict[str, float] = {}  # the strongest seen concepts; with no parts, shared ones
     nearest: str | None = None
-    lacks: dict[str, float] = {}  # the nearest class's concepts that the box does not show
+    lacks: dict[str, float] = {}  # what is usually seen on the nearest class, and not on this
     # Both:
     background: float | None = None  # how unlike the background the box is
     objectness: float | None = None
@@ -34,84 +52,181 @@ class Explanation(Struct, omit_defaults=True):
 
 
 class Explainer:
-    def __init__(self, vocabulary: Vocabulary, model: ConceptModel) -> None:
-        self.vocabulary, self.model = vocabulary, model
+    """For a model that sees no concepts. Evidence is one box's row."""
 
-    def __call__(self, evidence: Evidence, label: int) -> Explanation:
-        """`evidence` is one box's row; a negative label means unknown."""
-        nearest = label if label >= 0 else int(evidence.logits[1:].argmax())
-        familiarity = (
-            None if evidence.familiarity is None else round(float(evidence.familiarity[nearest]), 3)
-        )
-        told = (
-            self._known(evidence, label)
-            if label >= 0
-            else self._unknown(evidence, nearest, familiarity)
-        )
-        told.familiarity = familiarity
+    def __init__(self, vocabulary: Vocabulary, model: ConceptModel, namer: Namer | None) -> None:
+        self.vocabulary, self.model, self.namer = vocabulary, model, namer
+        names = (*vocabulary.classes, *vocabulary.provenance["glosses"].values())
+        self._known_names = {part for name in names for part in name.casefold().split(" or ")}
+        self.texts: Sequence[str] = ()  # the concepts that it can see
+        # Those that the scores depend on, each with its field and column in the evidence.
+        self.deciding = [
+            (concept.text, kind, column)
+            for kind in ("discriminative", "shared")
+            for column, concept in enumerate(
+                getattr(vocabulary, kind) if getattr(model, kind) else ()
+            )
+        ]
+
+    def __call__(
+        self,
+        evidence: Evidence,
+        label: int,
+        factors: dict[str, float],
+        places: Sequence[Sequence[int]],
+    ) -> Explanation:
+        """A negative label means unknown. `places` has one for each of `texts`."""
+        told, logits = Explanation("", factors), self._logits(evidence)
+        self._observe(told, evidence, places)
+        own = label if label >= 0 else int(logits[1:].argmax())
+        if label >= 0:
+            self._known(told, evidence, logits, own)
+        else:
+            self._unknown(told, evidence, own)
+        if evidence.familiarity is not None:
+            told.familiarity = round(float(evidence.familiarity[own]), 3)
         for name in ("background", "objectness"):
             if (value := getattr(evidence, name)) is not None:
                 setattr(told, name, round(float(value), 3))
         return told
 
-    def _known(self, evidence: Evidence, label: int) -> Explanation:
-        name, logits = self.vocabulary.classes[label], evidence.logits.clone()
-        own, logits[label + 1] = float(logits[label + 1]), -torch.inf
-        rival = int(logits.argmax())
-        runner_up = (BACKGROUND, *self.vocabulary.classes)[rival]
-        told = Explanation(
-            f"{name}, rather than {runner_up}", runner_up, round(own - float(logits[rival]), 5)
+    def _known(self, told: Explanation, evidence: Evidence, logits: Tensor, label: int) -> None:
+        classes, name = self.vocabulary.classes, self.vocabulary.classes[label]
+        others = [(value, c) for c, value in enumerate(logits[1:].tolist()) if c != label]
+        rival = max(others)[1] if others else -1
+        told.runner_up = (*classes, BACKGROUND)[rival]
+        told.margin = round(float(logits[label + 1] - logits[rival + 1]), 5)
+        shares = self._shares(told, evidence, label, rival)
+        told.shares = _largest_first(shares, digits=6)
+        told.typical = self._typical(told, label, rival)
+        told.summary = a(name) + f", not {a(told.runner_up)}" * bool(others)
+        if reasons := self._reasons(told, label, rival):
+            told.summary += f": {', '.join(reasons)}"
+        if told.typical and reasons in ([], [APPEARANCE]):
+            told.summary += f"; typical of {a(name)}: {', '.join(told.typical[:MOST_REASONS])}"
+
+    def _unknown(self, told: Explanation, evidence: Evidence, nearest: int) -> None:
+        told.nearest = self.vocabulary.classes[nearest]
+        if self.namer and evidence.looks is not None:
+            told.suggestion = self.namer(evidence.looks, self._known_names)
+        stated = self._stranger(told, evidence, nearest)
+        told.summary = "an unknown object" + f" with {', '.join(stated)}" * bool(stated)
+        if told.suggestion:
+            told.summary += f"; perhaps {a(told.suggestion)}"
+        elif told.lacks:
+            hidden = ", ".join(list(told.lacks)[:2])
+            told.summary += f"; nearest to {a(told.nearest)}, but not visible: {hidden}"
+
+    def _logits(self, evidence: Evidence) -> Tensor:
+        return evidence.logits
+
+    def _observe(
+        self, told: Explanation, evidence: Evidence, places: Sequence[Sequence[int]]
+    ) -> None:
+        pass
+
+    def _shares(
+        self, told: Explanation, evidence: Evidence, label: int, rival: int
+    ) -> dict[str, float]:
+        name, vocabulary = self.vocabulary.classes[label], self.vocabulary
+        held = {concept.text for concept in vocabulary.shared if name in concept.classes}
+        active = _by_text(vocabulary.shared, evidence.shared)
+        told.shared = _largest_first({text: active[text] for text in active if text in held})
+        if evidence.discriminative is None:
+            return {}
+        shares = self.model.bottleneck.shares(evidence.discriminative, label + 1, rival + 1)
+        return _by_text(vocabulary.discriminative, shares)
+
+    def _typical(self, told: Explanation, label: int, rival: int) -> list[str]:
+        """Of the concepts that the model uses and does not see, those that tell the two apart."""
+        telling = [
+            concept.text
+            for concept in (self.vocabulary.discriminative if told.shares else ())
+            if concept.confidence[label] >= SURE_CELL
+            and (rival < 0 or concept.confidence[rival] < 50)
+            and concept.text not in (*told.parts, *self.vocabulary.provenance["by_definition"])
+        ]
+        return sorted(telling, key=lambda text: -told.shares.get(text, 0))
+
+    def _reasons(self, told: Explanation, label: int, rival: int) -> list[str]:
+        return []
+
+    def _stranger(self, told: Explanation, evidence: Evidence, nearest: int) -> list[str]:
+        """Fill in what an unknown box shows, and return what may be stated of it."""
+        active = _largest_first(_by_text(self.vocabulary.shared, evidence.shared))
+        told.fired = {text: p for text, p in list(active.items())[:MOST_FIRED] if p > PRESENT}
+        return []
+
+
+class SightExplainer(Explainer):
+    def __init__(
+        self, vocabulary: Vocabulary, model: ConceptModel, namer: Namer | None, sight: Sight
+    ) -> None:
+        super().__init__(vocabulary, model, namer)
+        self.sight, self.rows = sight, sight.rows.source.nonzero()[:, 0]
+        self.texts = [sight.texts[row] for row in self.rows.tolist()]
+        self.deciding = [(sight.texts[row], "seen", row) for row in self.rows.tolist()]
+        self._holders = dict(zip(self.texts, sight.holders.T[self.rows].tolist()))
+
+    def _logits(self, evidence: Evidence) -> Tensor:
+        assert evidence.seen is not None
+        return self.sight.decide(evidence.logits[None], evidence.seen[None])[0]
+
+    def _observe(
+        self, told: Explanation, evidence: Evidence, places: Sequence[Sequence[int]]
+    ) -> None:
+        assert evidence.seen is not None
+        found = sorted(
+            zip(self.texts, evidence.seen[self.rows].tolist(), places), key=lambda r: -r[1]
         )
-        told.shared = _named(self.vocabulary.shared, evidence.shared, name)
-        if evidence.discriminative is not None:
-            concepts = self.vocabulary.discriminative
-            shares = self.model.bottleneck.shares(evidence.discriminative, label + 1, rival)
-            told.shares = _named(concepts, shares, digits=6)
-            told.seen = [
-                t for t, a in _named(concepts, evidence.discriminative).items() if a > PRESENT
-            ]
-            # What the box shows makes a better reason than what it does not.
-            best = [text for text, share in told.shares.items() if share > 0]
-            reasons = [t for t in best if t in told.seen][:2] + [
-                absent(t) for t in best if t not in told.seen
-            ]
-            told.summary += f": {', '.join(reasons[:3])}" * bool(reasons)
-        return told
+        told.parts = {text: Part(round(p, 4), (x, y)) for text, p, (x, y) in found}
+        told.seen = [text for text, part in told.parts.items() if part.p >= PRESENT]
 
-    def _unknown(self, evidence: Evidence, index: int, familiarity: float | None) -> Explanation:
-        nearest = self.vocabulary.classes[index]
-        active = _named(self.vocabulary.shared, evidence.shared)
-        fired = dict([item for item in active.items() if item[1] > PRESENT][:MOST_FIRED])
-        expected = _named(self.vocabulary.discriminative, evidence.discriminative, nearest)
-        expected |= _named(self.vocabulary.shared, evidence.shared, nearest)
-        missing = sorted((a, text) for text, a in expected.items() if a <= PRESENT)
-        lacks = {text: a for a, text in missing[:MOST_LACKING]}
-        summary = "an unknown object" + f" with {', '.join(list(fired)[:3])}" * bool(fired)
-        reasons = [absent(text) for text in list(lacks)[:2]]
-        if familiarity is not None and familiarity < PRESENT:
-            reasons.append("unlike those seen in training")
-        if reasons:
-            article = "an" if nearest[0].lower() in "aeiou" else "a"
-            summary += f"; not {article} {nearest}: {', '.join(reasons)}"
-        else:
-            summary += f"; nearest to {nearest}"
-        return Explanation(
-            summary, fired=fired or dict(list(active.items())[:3]), nearest=nearest, lacks=lacks
-        )
+    def _shares(
+        self, told: Explanation, evidence: Evidence, label: int, rival: int
+    ) -> dict[str, float]:
+        assert evidence.seen is not None and told.margin is not None
+        if rival < 0:  # concepts tell classes apart, and there is only one
+            return {APPEARANCE: told.margin}
+        shares, appearance = self.sight.shares(evidence.logits, evidence.seen, label, rival)
+        return dict(zip(self.texts, shares[self.rows].tolist())) | {APPEARANCE: float(appearance)}
 
+    def _reasons(self, told: Explanation, label: int, rival: int) -> list[str]:
+        """What is plainly there, speaks for the class, and is not the rival's as well."""
+        shown = [t for t in told.seen if told.parts[t].p >= SURE and self._holders[t][label]]
+        if rival < 0:
+            return shown[:MOST_REASONS] or [APPEARANCE]
+        telling = {
+            t: s for t, s in told.shares.items() if t in shown and not self._holders[t][rival]
+        }
+        least = max(0.2, 0.15 * max(telling.values(), default=0))
+        named = [text for text, share in telling.items() if share >= least][:MOST_REASONS]
+        outweighed = told.shares[APPEARANCE] > sum(telling[text] for text in named)
+        return named + [APPEARANCE] * (outweighed or not named)
 
-def absent(text: str) -> str:
-    return "no " + text.removeprefix("a ").removeprefix("an ")
+    def _stranger(self, told: Explanation, evidence: Evidence, nearest: int) -> list[str]:
+        told.fired = {text: told.parts[text].p for text in told.seen[:MOST_FIRED]}
+        stated = [text for text, p in told.fired.items() if p >= SURE_OF_A_STRANGER]
+        # An absence is worth stating only of something that is otherwise like the class.
+        if sum(self._holders[text][nearest] for text in stated) >= 2:
+            usual = dict(zip(self.texts, self.sight.rows.usual[self.rows, nearest].tolist()))
+            told.lacks = {
+                text: told.parts[text].p
+                for text, often in _largest_first(usual).items()
+                if often >= PRESENT and told.parts[text].p <= HIDDEN
+            }
+        return stated[:MOST_REASONS]
 
 
-def _named(
-    concepts: tuple[Concept, ...], values: Tensor | None, holder: str | None = None, digits: int = 3
-) -> dict[str, float]:
-    """Values by concept, largest first; with `holder`, only the concepts that this class has."""
-    pairs = zip(concepts, [] if values is None else values.tolist())
-    kept = [
-        (c.text, round(value, digits))
-        for c, value in pairs
-        if holder is None or holder in c.classes
-    ]
-    return dict(sorted(kept, key=lambda item: -item[1]))
+def a(noun: str) -> str:
+    """With its article. An abbreviation goes by the name of its first letter: an RBC."""
+    vowels = "AEFHILMNORSX" if noun[:2].isupper() else "aeiouAEIOU"
+    return f"{'an' if noun[0] in vowels else 'a'} {noun}"
+
+
+def _by_text(concepts: Sequence[Concept], values: Tensor | None) -> dict[str, float]:
+    return dict(zip((c.text for c in concepts), [] if values is None else values.tolist()))
+
+
+def _largest_first(values: dict[str, float], digits: int = 3) -> dict[str, float]:
+    return {text: round(v, digits) for text, v in sorted(values.items(), key=lambda i: -i[1])}

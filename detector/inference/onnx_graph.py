@@ -11,7 +11,8 @@ from detector.modeling.backbones.dinov2 import Dinov2
 from detector.modeling.backbones.encoders import FrozenEncoder
 from detector.modeling.common.batch import Batch
 from detector.modeling.common.patches import PATCH
-from detector.modeling.methods import build_model
+from detector.modeling.methods import build_model, find
+from detector.modeling.sight.model import Sight
 from detector.runs.folder import WEIGHTS, Run
 from detector.runs.weights import load_tensors, restore
 from owod_common.errors import UserError
@@ -47,7 +48,9 @@ class Graph(nn.Module):
         scored = {
             name: getattr(found, name) for name in ("boxes", "unknown_boxes", "known", "unknown")
         }
-        return scored | replace(found.evidence, z=None).present() | {"features": features}
+        return (
+            scored | replace(found.evidence, z=None, looks=None).present() | {"features": features}
+        )
 
 
 def export(run: Run, path: Path) -> None:
@@ -61,10 +64,12 @@ def export(run: Run, path: Path) -> None:
     outputs = list(graph(*example))
     axes = {name: {0: "candidates"} for name in outputs} | {"features": {0: "rows", 1: "columns"}}
     axes |= {"pixels": {0: "height", 1: "width"}, "regions": {0: "regions"}}
+    sight = find(graph, Sight)
     metadata = {
         "classes": vocabulary.classes,
         "discriminative": [concept.text for concept in vocabulary.discriminative],
         "shared": [concept.text for concept in vocabulary.shared],
+        "seen": [t if s else None for t, s in zip(sight.texts, sight.rows.source)] if sight else [],
         "vocabulary": vocabulary.version,
         "patches": config.backbone.patches,
         "nms": config.nms,

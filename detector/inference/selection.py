@@ -56,6 +56,16 @@ def select(
     )
 
 
+def labelled(found: Candidates, known_cut: float) -> Selected:
+    """Every candidate, under the label that fits it best."""
+    scores, labels = found.known.max(1)
+    is_known = (scores >= known_cut) | (scores >= found.unknown)
+    scores = torch.where(is_known, scores, found.unknown)
+    return Selected(
+        found.boxes, torch.where(is_known, labels, UNKNOWN_LABEL), scores, found.evidence
+    )
+
+
 def _voted(boxes: Tensor, labels: Tensor, scores: Tensor, kept: Tensor) -> Tensor:
     """The boxes that a winner suppressed still know something of where the object is."""
     votes = (B.iou(*B.cross(boxes[kept], boxes)) > VOTING_IOU) & (labels[kept, None] == labels)

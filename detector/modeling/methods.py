@@ -18,6 +18,7 @@ from detector.modeling.quick.familiarity import Familiarity
 from detector.modeling.quick.ipow import DenseIPOW, RegionIPOW
 from detector.modeling.quick.model import Quick
 from detector.modeling.quick.probe import ConceptProbe
+from detector.modeling.sight.model import Sight
 from detector.settings.config import Config
 from owod_common.errors import UserError
 
@@ -57,6 +58,9 @@ def _quick(config: Config, pinned: Pinned, token_width: int) -> Quick:
         method,
         Familiarity(classes, token_width) if settings.familiarity else None,
         ConceptProbe(classes, shared, token_width) if probed else None,
+        Sight(pinned.vocabulary, token_width, config.sight, shuffle=settings.shuffle)
+        if config.sees
+        else None,
     )
 
 
@@ -89,6 +93,8 @@ def inherit(model: OpenWorldModel, weights: dict[str, Tensor]) -> None:
     """Take a previous task's weights. Classes, concepts and tasks are only ever appended, so each
     old tensor is the leading corner of the new one."""
     own = model.state_dict()
+    if sight := find(model, Sight):
+        weights = sight.rearranged(weights, "sight.")
     for name, old in migrated(weights, model).items():
         new = own.get(name)
         if (

@@ -2,6 +2,7 @@
 all:
   backbone: {kind: dinov2, weights: facebook/dinov2-small, dropout: 0.15}
   concepts: {width: 128, familiarity: true, probe: true}
+  sight: {enabled: true}
   train:
     optimizer: adamw
     rate: 0.0015

@@ -34,12 +34,19 @@ def write_assessment(
         photo_entry(photo.name, read_image(photo, PHOTO_SIDE), result)
         for result, photo in zip(detector.map(paths), paths)
     ]
+    sight = detector.engine.sight
+    kinds = (
+        {"seen": sight.concepts}
+        if sight
+        else {k: getattr(vocabulary, k) for k in ("discriminative", "shared")}
+    )
     learned = [
         (auc, text, kind)
-        for kind in ("discriminative", "shared")
+        for kind, concepts in kinds.items()
         for text, auc in concept_aucs(
-            evaluation.sightings, kind, getattr(vocabulary, kind), vocabulary.classes
+            evaluation.sightings, kind, concepts, vocabulary.classes
         ).items()
+        if not sight or text in detector.seen_concepts
     ]
     eleven_point = PROTOCOLS[scored.metrics.protocol].eleven_point
     assessment = {
@@ -56,6 +63,7 @@ def write_assessment(
     settings = detector.engine.run.settings
     remark = (
         f"{settings.config.method}, {settings.config.recipe} recipe, "
+        f"{'with shipped weights' if settings.config.assisted else 'strict'}, "
         f"vocabulary {vocabulary.version}. "
         f"The figures are over {len(scored.images)} test images; {len(photos)} are shown."
     )

@@ -8,7 +8,7 @@ from functools import cache
 from PIL import Image, ImageDraw, ImageFont
 
 from concepts.benchmark import UNKNOWN
-from detector.inference.api import Box
+from detector.inference.result import Box
 
 KNOWN_COLOUR, UNKNOWN_COLOUR = "#0b63c5", "#c2410c"
 _font = cache(ImageFont.load_default)

@@ -1,18 +1,22 @@
 """The report's page: photos, their boxes and each box's evidence, in one file."""
 
+import base64
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import msgspec
+import numpy as np
 from PIL import Image
 
-from detector.inference.api import Result
+from detector.inference.explanation import Explanation
+from detector.inference.result import Result
 from detector.report.drawing import data_uri
 from owod_common.pages import write_page
 
 PHOTO_SIDE = 512
 PHOTOS_PER_FILE = 1000
+FAINT = 0.1  # the page leaves out less likely parts, and smaller shares
 
 
 def photo_entry(name: str, image: Image.Image, result: Result) -> dict[str, Any]:
@@ -21,11 +25,32 @@ def photo_entry(name: str, image: Image.Image, result: Result) -> dict[str, Any]
             "box": [round(100 * value / side, 2) for value, side in zip(box.xyxy, result.size * 2)],
             "label": box.label,
             "score": round(box.score, 3),
-            "evidence": msgspec.to_builtins(box.evidence),
+            "evidence": _abridged(box.evidence),
+            "glow": {text: _glow(result.concept_map(index, text)) for text in box.evidence.seen},
         }
-        for box in result
+        for index, box in enumerate(result)
     ]
     return {"name": name, "size": result.size, "image": data_uri(image, PHOTO_SIDE), "boxes": boxes}
+
+
+def _abridged(evidence: Explanation) -> dict[str, Any]:
+    parts = {text: part for text, part in evidence.parts.items() if part.p >= FAINT}
+    shares = {
+        text: round(share, 2) for text, share in evidence.shares.items() if abs(share) >= FAINT
+    }
+    return dict(msgspec.to_builtins(msgspec.structs.replace(evidence, parts=parts, shares=shares)))
+
+
+def _glow(strength: np.ndarray) -> dict[str, Any]:
+    """The smallest window of a concept's map that holds all its bright patches, a byte each."""
+    levels = (255 * strength * (strength >= strength.max() / 3)).astype(np.uint8)
+    rows, columns = levels.nonzero()
+    top, left, bottom, right = rows.min(), columns.min(), rows.max() + 1, columns.max() + 1
+    return {
+        "grid": strength.shape[::-1],
+        "window": [int(edge) for edge in (left, top, right, bottom)],
+        "levels": base64.b64encode(levels[top:bottom, left:right].tobytes()).decode(),
+    }
 
 
 def write_gallery(

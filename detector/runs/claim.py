@@ -21,6 +21,11 @@ from owod_common.files import file_digest, write_json
 REMEDY = "it is kept as it is, so choose another --out, or move it away to train again here"
 
 
+def check_new(out: Path) -> None:
+    if out.exists() and (out.is_file() or any(out.iterdir())):
+        raise UserError(f"{out} is not empty, and no run is overwritten; choose another folder")
+
+
 def check_folder(out: Path, classes: Sequence[str]) -> None:
     """What can be refused before there is a vocabulary."""
     if (out / runs.SETTINGS).exists():

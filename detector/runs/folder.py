@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Struct, structs
 
 from concepts.benchmark import Benchmark, built_in_names
-from concepts.vocabulary import Pinned, latest, load_vocabulary, shipped
+from concepts.vocabulary import Pinned, latest, load_vocabulary, next_version, shipped
 from detector.data.benchmarks import SAMPLE, open_benchmark
 from detector.settings.config import Config, flatten, load_config, with_overrides
 from detector.settings.flags import DEFAULT_METHOD, DEFAULT_RECIPE, Training
@@ -23,6 +23,7 @@ STARTER = Path(__file__).parents[1] / "starter"
 SETTINGS, VOCAB, WEIGHTS = "run.json", "vocab", "model.safetensors"
 CHECKPOINT, METRICS = "checkpoint.safetensors", "metrics.json"
 REPORT, TRAINED_ON = "report.html", "trained-on.json"
+CHECK = "vocabulary-check.yaml"
 
 
 class Settings(Struct, frozen=True):
@@ -124,18 +125,30 @@ def _last_place(settings: Settings) -> Path:
     return cache_root() / "backbones" / digest([settings.backbone, settings.backbone_path])
 
 
-def choose_config(flags: Training, overrides: Sequence[str], previous: Run | None) -> Config:
+def choose_config(
+    flags: Training, overrides: Sequence[str], previous: Run | None, benchmark: str = ""
+) -> Config:
     """A later task keeps the previous run's settings, save for those that are given."""
     before = previous.settings.config if previous else None
     seed = flags.seed if flags.seed is not None else before.seed if before else 0
     if before and flags.method in (None, before.method) and flags.recipe in (None, before.recipe):
-        return with_overrides(before, [f"seed={seed}", *overrides])
-    method = flags.method or (before.method if before else DEFAULT_METHOD)
-    return load_config(method, flags.recipe or DEFAULT_RECIPE, seed, overrides)
+        config = with_overrides(before, [f"seed={seed}", *overrides])
+    else:
+        method = flags.method or (before.method if before else DEFAULT_METHOD)
+        config = load_config(method, flags.recipe or DEFAULT_RECIPE, seed, overrides)
+    research = benchmark in built_in_names() and benchmark != SAMPLE
+    return (
+        structs.replace(config, strict=True)
+        if config.assisted and (flags.strict or research)
+        else config
+    )
 
 
-def default_vocabulary(benchmark: Benchmark, task: int) -> Pinned:
-    found = latest(Path("vocab"), benchmark, task) or shipped(benchmark, task)
+def default_vocabulary(benchmark: Benchmark, task: int, previous: Run | None) -> Pinned:
+    """The one that extends the previous run's; failing that the latest, which is then refused."""
+    root, parent = Path("vocab"), previous.settings.vocabulary if previous else None
+    found = next_version(root, benchmark, task, parent)
+    found = found or latest(root, benchmark, task) or shipped(benchmark, task)
     if not found:
         raise UserError(
             f"no vocabulary for task {task} of {benchmark.name}: "

@@ -63,6 +63,8 @@ def check_lineage(
             f"which {previous.path} is pinned to; build it with --parent {previous.pinned.path}"
         )
     before = previous.settings.config
+    if before.assisted and not config.assisted:
+        raise UserError(f"{previous.path} started from shipped weights, so no later task is strict")
     old, new = ((c.method, Path(c.backbone.weights).resolve()) for c in (before, config))
     if old != new:
         raise UserError(

@@ -63,6 +63,16 @@ class Concepts(_Section, frozen=True):
     shuffle: bool = False  # a control: each concept gets a random set of classes
 
 
+class Seeing(_Section, frozen=True):
+    """dinov2: concepts that are seen on the object, and that decide its class."""
+
+    enabled: bool = False
+    teacher: str = "google/owlvit-base-patch32"  # a name or a folder; empty for none
+    crops: Size = 1000  # how many training objects the teacher is shown
+    steps: Size = 1500
+    appearance: Share = 0.5  # the least weight of overall appearance in the class decision
+
+
 class Cascade(_Section, frozen=True):
     """OrthogonalDet's heads."""
 
@@ -124,10 +134,22 @@ class Config(_Section, frozen=True):
     retention: Retention = Retention()
     rois: Rois = Rois()
     concepts: Concepts = Concepts()
+    sight: Seeing = Seeing()
     cascade: Cascade = Cascade()
+    strict: bool = False  # use no shipped weights, which have seen other classes
     nms: Share = 0.5
     unknown_nms: Share = 0.5
     voting: bool = True  # suppressed boxes vote on the winner's corners
+
+    @property
+    def sees(self) -> bool:
+        """Whether seen concepts take part: not in a model that decides by no concepts."""
+        return self.sight.enabled and self.method != "orthogonal" and self.concepts.discriminative
+
+    @property
+    def assisted(self) -> bool:
+        """Whether its figures owe something to weights that have seen other classes' boxes."""
+        return self.sees and not self.strict
 
 
 def load_config(method: str, recipe: str, seed: int = 0, overrides: Sequence[str] = ()) -> Config:
@@ -171,6 +193,6 @@ def _converted(values: dict[str, Any]) -> Config:
     except msgspec.ValidationError as error:
         raise UserError(f"bad setting: {str(error).replace('$.', '')}") from None
     frozen = config.rois.regions or config.concepts.familiarity or config.concepts.probe
-    if frozen and config.backbone.kind != "dinov2":
-        raise UserError("rois.regions, concepts.familiarity and concepts.probe need dinov2")
+    if (frozen or config.sight.enabled) and config.backbone.kind != "dinov2":
+        raise UserError("rois.regions, concepts.familiarity, concepts.probe and sight need dinov2")
     return config

@@ -32,6 +32,10 @@ class Training:
     seed: Annotated[
         int | None, Option(min=0, max=2**31, help="[default: the previous run's, or 0]")
     ] = None
+    strict: Annotated[
+        bool,
+        Option("--strict", help="Use no shipped weights. Built-in research benchmarks imply it."),
+    ] = False
     device: Device = "auto"
 
 

@@ -14,8 +14,11 @@ from detector.modeling.methods import concept_model, find
 from detector.modeling.quick.familiarity import appearance
 from detector.modeling.quick.judge import Judge
 from detector.modeling.quick.model import Quick
+from detector.modeling.sight.model import Sight
 from detector.training.examples import Example
 from detector.training.mining import fit_judge
+from detector.training.sight.findings import Findings
+from detector.training.sight.fit import fit_sight
 
 PRIOR_BOXES, FAMILIAR_IMAGES = 20_000, 300
 
@@ -27,7 +30,10 @@ def initialise(
     device: torch.device,
     new_classes: range,
     seed: int,
-) -> None:
+    *,
+    strict: bool,
+) -> Findings | None:
+    """Returns what the teacher found of the vocabulary, if one was asked."""
     if new_classes.start == 0 and (resnet := find(model, ResNetFPN)):
         load_imagenet(resnet.fpn.bottom_up, encoder.settings.weights)
     if isinstance(model, Quick):
@@ -37,6 +43,8 @@ def initialise(
         prior.fit(torch.from_numpy(boxes[:: 1 + len(boxes) // PRIOR_BOXES]), seed)
     if judge := find(model, Judge):
         fit_judge(judge, examples, encoder, device, seed)
+    sight = find(model, Sight)
+    return fit_sight(sight, examples, encoder, strict=strict) if sight else None
 
 
 def fit_appearance(

@@ -21,6 +21,7 @@ from detector.training.background import fit_background
 from detector.training.examples import Feed
 from detector.training.loop import Trainer
 from detector.training.mosaics import with_mosaics
+from detector.training.sight.findings import report
 from owod_common import processes
 from owod_common.command import note
 from owod_common.hardware import keep_freed_memory, pick_device
@@ -66,14 +67,12 @@ def train_task(
         trainer = Trainer(model, config.train, config.seed, out, device)
         if not trainer.resume():
             old = len(previous.pinned.vocabulary.classes) if previous else 0
-            initialisation.initialise(
-                model,
-                views,
-                encoder,
-                device,
-                range(old, len(pinned.vocabulary.classes)),
-                config.seed,
+            new = range(old, len(pinned.vocabulary.classes))
+            findings = initialisation.initialise(
+                model, views, encoder, device, new, config.seed, strict=config.strict
             )
+            if findings:
+                processes.on_first(lambda: report(findings, out / runs.CHECK))
         if judge := find(model, Judge):
             examples = mining.mine(judge, examples, encoder, device)
         views, phases = widened(examples, phases)  # now with the mined objects

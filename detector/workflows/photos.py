@@ -6,10 +6,8 @@ from functools import cache
 from pathlib import Path
 
 from detector.data.images import find_images
-from detector.data.own_results import DRAWN, PREDICT, own_pictures
+from detector.data.own_results import own_pictures
 from owod_common.errors import UserError, listing
-
-__all__ = ["DRAWN", "PREDICT", "find_photos", "public_names"]
 
 
 def find_photos(places: Sequence[Path]) -> list[Path]:

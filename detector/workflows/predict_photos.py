@@ -1,6 +1,6 @@
 """Predicting on photos: detections with evidence, drawn images and the report."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import count, islice
 from pathlib import Path
@@ -10,11 +10,14 @@ import msgspec
 
 from concepts.benchmark import UNKNOWN
 from detector.data.images import read_image
-from detector.inference.api import Box, Detector
+from detector.data.own_results import DRAWN, PREDICT
+from detector.inference.api import Detector
+from detector.inference.result import Box
 from detector.report.drawing import drawn, jpeg
 from detector.report.gallery import PHOTOS_PER_FILE, photo_entry, write_gallery
 from detector.runs.folder import REPORT
-from detector.workflows.photos import DRAWN, PREDICT, public_names
+from detector.workflows.given_boxes import Given
+from detector.workflows.photos import public_names
 from owod_common.command import note, progress
 from owod_common.errors import UserError
 from owod_common.files import write_file
@@ -35,35 +38,53 @@ class Outcome:
     failed: list[str] = field(default_factory=list)
 
 
-def predict(detector: Detector, paths: Sequence[Path], out: Path) -> Outcome:
-    """Unreadable images are reported and skipped. Memory holds one part of the report."""
+def predict(
+    detector: Detector,
+    paths: Sequence[Path],
+    out: Path,
+    given: Mapping[Path, list[Given]] | None = None,
+) -> Outcome:
+    """Unreadable images are reported and skipped. Memory holds one part of the report.
+
+    With `given`, exactly those boxes are explained, in their order.
+    """
     outcome, names = Outcome(out / DETECTIONS, out / REPORT), _drawn_names(paths)
     parts = [REPORT, *(f"report-{n + 1}.html" for n in range(1, -(-len(paths) // PHOTOS_PER_FILE)))]
     files = [DETECTIONS, *parts, *(f"{DRAWN}/{name}" for name in names.values())]
     with Outputs(out, PREDICT).replacing(files) as draft:
-        _write(detector, names, parts, draft, outcome)
+        _write(detector, names, parts, draft, outcome, given)
     return outcome
 
 
 def _write(
-    detector: Detector, names: dict[Path, str], parts: list[str], out: Path, outcome: Outcome
+    detector: Detector,
+    names: dict[Path, str],
+    parts: list[str],
+    out: Path,
+    outcome: Outcome,
+    given: Mapping[Path, list[Given]] | None,
 ) -> None:
     paths = list(names)
     public = public_names(paths)
 
     def look(path: Path) -> tuple[list[dict[str, Any]], dict[str, Any]] | str:
         try:
-            result, image = detector(path), read_image(path, DRAWN_SIDE)
+            image = read_image(path, DRAWN_SIDE)
         except UserError as error:
             note(f"Skipped: {error}")
             # Less the path, and less the decoder's own words, which repeat it.
             cause = str(error).partition(str(path))[2].partition(" (")[0]
             return public[path] + (cause or " cannot be read")
+        try:
+            result = detector(path, [box.corners for box in given[path]] if given else None)
+        except UserError as error:
+            raise UserError(f"{path}: {error}") from None
+        records = [_record(path, public[path], box) for box in result]
+        for record, box in zip(records, given[path] if given else ()):
+            record |= {"image_id": box.image_id, "bbox": box.bbox, "given": box.category}
         picture = drawn(image, result, image.width / result.size[0])
         write_file(out / DRAWN / names[path], jpeg(picture), durable=False)
-        return [_record(path, public[path], box) for box in result], photo_entry(
-            path.name, image, result
-        )
+        return records, photo_entry(path.name, image, result)
 
     seen = iter(progress(threaded(look, paths), "predicting", total=len(paths)))
     with (out / DETECTIONS).open("wb") as file:
@@ -97,7 +118,7 @@ def _record(path: Path, name: str, box: Box) -> dict[str, Any]:
         "file": name,
         "category": box.label,
         "bbox": [round(value, 2) for value in (x0, y0, x1 - x0, y1 - y0)],
-        "score": round(box.score, 4),
+        "score": round(box.score, 6),
         "evidence": box.evidence,
     }
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from concepts.benchmark import Benchmark, built_in_names
@@ -20,6 +20,7 @@ from detector.runs.folder import METRICS, REPORT, Run
 from detector.settings.config import Config
 from detector.training.task import train_task
 from detector.workflows.assess_run import assess, stored_metrics
+from detector.workflows.checked_vocabulary import checked
 from owod_common import processes
 from owod_common.command import note
 from owod_common.files import write_file
@@ -54,29 +55,34 @@ def check_chain(benchmark: Benchmark, last_task: int, out: Path) -> None:
 
 
 def vocabularies(
-    benchmark: Benchmark,
+    dataset: Dataset,
     last_task: int,
     llm: LlmOptions,
+    config: Config,
     out: Path,
     given: Sequence[str],
     edits: Path | None,
+    device: str,
 ) -> list[Pinned]:
-    """For each task: the given version, else the shipped one, else one built under `out`."""
+    """For each task: the given version, else the shipped one, else one that is built under `out`
+    and checked by the teacher. All processes call."""
+    benchmark = dataset.benchmark
     chain = [load_vocabulary(reference) for reference in given[:last_task]]
     as_shipped = (
-        not chain
-        and not edits
-        and llm == LlmOptions(cache=llm.cache)
-        and benchmark.origin in built_in_names()
+        not edits and llm == LlmOptions(cache=llm.cache) and benchmark.origin in built_in_names()
     )
-    if as_shipped and all(ready := [shipped(benchmark, t + 1) for t in range(last_task)]):
-        return [pinned for pinned in ready if pinned]
     corrections = load_edits(edits, benchmark.known(len(benchmark.tasks))) if edits else None
-    if len(chain) == last_task:
-        return chain
-    builder = Builder(llm.oracle(), benchmark, out)
+    builder = cache(lambda: Builder(llm.oracle(), benchmark, out / "vocab"))
+
+    def built(task: int) -> Pinned:
+        return builder().ensure(task, corrections, chain[-1].vocabulary if chain else None)
+
     for task in range(len(chain) + 1, last_task + 1):
-        chain.append(builder.ensure(task, corrections, chain[-1].vocabulary if chain else None))
+        parent = chain[-1].vocabulary.version if chain else None
+        if not (pinned := shipped(benchmark, task, parent) if as_shipped else None):
+            pinned = processes.on_first(partial(built, task))
+            pinned = checked(pinned, dataset, config, task_folder(out, task), device)
+        chain.append(pinned)
     return chain
 
 
@@ -144,6 +150,7 @@ def table_rows(stages: Sequence[Stage]) -> list[dict[str, object]]:
                 "method": settings.config.method,
                 "recipe": settings.config.recipe,
                 "seed": settings.config.seed,
+                "strict": "no" if settings.config.assisted else "yes",
             }
             rows.append(
                 {

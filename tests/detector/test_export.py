@@ -35,7 +35,7 @@ def compare(run, images, tmp_path):
         for name, values in {
             "known": ours.known,
             "unknown": ours.unknown,
-            "shared": ours.evidence.shared,
+            **{k: v for k, v in ours.evidence.present().items() if k in ("shared", "seen")},
         }.items():
             np.testing.assert_allclose(theirs[name][order], values, atol=SCORE_TOLERANCE)
     return session, feed

@@ -1,5 +1,6 @@
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,7 +10,9 @@ from concepts.benchmark import load_benchmark
 from detector import Detector
 from detector.data.dataset import Dataset
 from detector.evaluation.protocols import PROTOCOLS
+from detector.inference.engine import Engine
 from detector.report.gallery import photo_entry, write_gallery
+from detector.settings.flags import Display
 from detector.workflows import predict_photos
 from detector.workflows.assess_run import assess
 from owod_common.errors import UserError
@@ -53,36 +56,13 @@ def test_an_exif_rotation_gives_the_upright_boxes(detector, photos, tmp_path):
     assert list(detector(tmp_path / "turned.png")) == list(detector(image))
 
 
-def test_shares_add_up_to_the_logit_margin(detector, photos):
-    known = [box for result in detector.map(photos) for box in result if box.label != "unknown"]
-    assert len(known) > 5
-    for box in known:
-        assert sum(box.evidence.shares.values()) == pytest.approx(box.evidence.margin, abs=1e-4)
-        assert len(box.evidence.shares) == len(detector.vocabulary.discriminative)
-
-
-def test_overriding_concepts_changes_the_prediction(with_car):
-    result, index = with_car
-    assert result.override(index, {}).score == pytest.approx(result[index].score, abs=1e-5)
-    assert (
-        result.override(
-            index,
-            {
-                text: float("cat" in has)
-                for text, has in PARTS.items()
-                if text in result.activations(index)
-            },
-        ).label
-        == "cat"
-    )
-    without = result.override(index, {"wheels": 0})
-    assert (
-        without.label == "unknown"
-        and result[index].label == "car"
-        and result.activations(index)["wheels"] > 0.5
-    )
-    with pytest.raises(UserError, match="did you mean 'wheels'"):
-        result.override(index, {"wheel": 0})
+def test_lists_and_generators(detector, photos):
+    alone = [list(detector(photo)) for photo in photos[:3]]
+    assert list(map(list, detector(photos[:3]))) == alone
+    assert list(map(list, detector.map(photo for photo in photos[:3]))) == alone
+    for call in (lambda: detector(iter(photos)), lambda: detector.map(photos[0])):
+        with pytest.raises(UserError, match="map"):
+            call()
 
 
 def test_conversions(with_car):
@@ -122,16 +102,13 @@ def test_a_long_report_comes_in_linked_parts(detector, photos, tmp_path, monkeyp
 
 
 def test_the_report_in_a_browser(run, photos, tmp_path, page):
-    detector, hostile = Detector.load(run.path, unknown_threshold=0.05), "<script>"
-    classes = (hostile, *detector.classes[1:])
+    hostile = "<script>"
     parts = {
         text.replace("wheels", "</script><b>"): tuple(hostile if n == "car" else n for n in has)
         for text, has in PARTS.items()
     }
-    detector.classes, detector.explain.vocabulary = (
-        classes,
-        made_up(classes, parts=parts).vocabulary,
-    )
+    renamed = made_up((hostile, *run.pinned.vocabulary.classes[1:]), parts=parts)
+    detector = Detector(Engine(replace(run, pinned=renamed)), Display(unknown_threshold=0.05))
     name = 'it\'s "quoted" <img src=x onerror=alert(1)>.jpg'
     paths = [shutil.copy(photos[0], tmp_path / name), *photos[1:]]
     page.goto(predict_photos.predict(detector, paths, tmp_path / "out").report.as_uri())
@@ -147,7 +124,7 @@ def test_the_report_in_a_browser(run, photos, tmp_path, page):
     )
     page.select_option("#label", "unknown")
     page.locator(".box").first.press("Enter")
-    assert "unlike the background" in page.inner_text("#why")
+    assert "no known class" in page.inner_text("#why")
     page.fill("#score", "1")
     assert page.locator(".box").count() == 0
 

@@ -96,7 +96,7 @@ def test_nothing_is_overwritten(train, run, tmp_path):
     before = (run.path / "model.safetensors").stat().st_mtime_ns
     with pytest.raises(UserError, match=r"train\.steps 200, not 7"):
         train(run.path, "train.steps=7")
-    assert train(run.path, "train.steps=200").finished
+    assert train(run.path, "train.steps=200", "sight.steps=200").finished
     assert (run.path / "model.safetensors").stat().st_mtime_ns == before
     (tmp_path / "thesis.tex").touch()
     with pytest.raises(UserError, match="not a run folder"):

@@ -93,6 +93,8 @@ class Evidence:
     objectness: Tensor | None = None  # (N,)
     outline: Tensor | None = None  # (N,) the class-blind judge's score
     proposal: Tensor | None = None  # (N,) the score of the dense head for any object
+    looks: Tensor | None = None  # (N, width) the mean frozen token
+    seen: Tensor | None = None  # (N, concepts) the probability that each is visible on the object
     familiarity: Tensor | None = None  # (N, C) how like each class's training boxes
     discriminative: Tensor | None = None  # (N, concepts) activations, from 0 to 1
     shared: Tensor | None = None  # (N, concepts)

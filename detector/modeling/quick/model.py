@@ -2,40 +2,54 @@
 
 from dataclasses import replace
 
+import torch
 from torch import Tensor
 
 from detector.modeling.common.batch import Batch, Evidence, Proposed
 from detector.modeling.common.model import Factors, OpenWorldModel
 from detector.modeling.quick.familiarity import Familiarity, appearance
 from detector.modeling.quick.probe import ConceptProbe
+from detector.modeling.sight.model import Sight
 
 
 class Quick(OpenWorldModel):
     def __init__(
-        self, method: OpenWorldModel, familiarity: Familiarity | None, probe: ConceptProbe | None
+        self,
+        method: OpenWorldModel,
+        familiarity: Familiarity | None,
+        probe: ConceptProbe | None,
+        sight: Sight | None,
     ) -> None:
         super().__init__()
-        self.method, self.familiarity, self.probe = method, familiarity, probe
+        self.method, self.familiarity, self.probe, self.sight = method, familiarity, probe, sight
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
         return self.method(batch)
 
     def propose(self, batch: Batch) -> Proposed:
         found = self.method.propose(batch)
-        return replace(found, evidence=self._with_appearance(found.evidence, batch, found.rois))
+        shown = found.boxes
+        if found.nameable is not None:
+            shown = torch.where(found.nameable[:, None], shown, found.unknown_boxes)
+        return replace(found, evidence=self._read(found.evidence, batch, found.rois, shown))
 
     def describe(self, batch: Batch, boxes: Tensor) -> Evidence:
-        return self._with_appearance(self.method.describe(batch, boxes), batch, boxes)
+        return self._read(self.method.describe(batch, boxes), batch, boxes, boxes)
 
     def factors(self, evidence: Evidence, others: Factors) -> tuple[Factors, Factors]:
         if evidence.familiarity is not None:
             others = others | {"familiarity": evidence.familiarity}
+        if self.sight and evidence.seen is not None:
+            evidence = replace(evidence, logits=self.sight.decide(evidence.logits, evidence.seen))
         return self.method.factors(evidence, others)
 
-    def _with_appearance(self, evidence: Evidence, batch: Batch, boxes: Tensor) -> Evidence:
-        looks = appearance(batch.inputs[0], boxes)
+    def _read(self, evidence: Evidence, batch: Batch, rois: Tensor, shown: Tensor) -> Evidence:
+        """What is said to be on an object is read from the box that a user will see."""
+        looks = appearance(batch.inputs[0], rois)
         return replace(
             evidence,
+            looks=looks,
             familiarity=self.familiarity(looks) if self.familiarity else None,
             shared=self.probe(looks, evidence.shared) if self.probe else evidence.shared,
+            seen=self.sight(batch.inputs[0], shown) if self.sight else None,
         )

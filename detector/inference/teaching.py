@@ -1,0 +1,92 @@
+"""Teaching a loaded run a concept by points on photos, and keeping the result."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from msgspec import structs
+from numpy.typing import ArrayLike
+
+from concepts.benchmark import Benchmark, built_in_names
+from concepts.vocabulary import save_vocabulary
+from detector.data.images import read_frame
+from detector.inference.engine import Engine
+from detector.modeling.common import boxes as B
+from detector.modeling.sight import points
+from detector.modeling.sight.model import Sight
+from detector.runs import folder as runs
+from detector.runs.claim import check_new
+from detector.runs.lineage import trained_on
+from detector.runs.weights import load_tensors, save_tensors
+from owod_common.errors import UserError, suggestion
+from owod_common.files import staged, write_json
+
+NEARBY = 0.3  # of the image's sides: what stands in for the object, where none is found
+
+
+def teach_concept(engine: Engine, concept: str, marked: Sequence[tuple[Path, ArrayLike]]) -> None:
+    sight = _sight(engine)
+    if concept not in sight.texts:
+        raise UserError(
+            f"the run's vocabulary has no concept {concept!r}{suggestion(concept, sight.texts)}; "
+            "add one with concepts.build --edits, and train on that version"
+        )
+    located = [_located(engine, photo, place) for photo, place in marked]
+    if (
+        len({(photo, tuple(p.at.tolist())) for (photo, _), p in zip(marked, located)})
+        < points.FEWEST
+    ):
+        raise UserError(f"{concept!r} needs at least {points.FEWEST} points; five are better")
+    points.teach(sight, sight.texts.index(concept), located)
+
+
+def _located(engine: Engine, photo: Path, place: ArrayLike) -> points.Point:
+    """The point, on the likeliest object that holds it."""
+    frame, sample = read_frame(photo), engine.encoder.load(photo)
+    size, pixels = np.array([frame.width, frame.height]), np.array(place, dtype=np.float32)
+    if pixels.shape != (2,) or not ((pixels >= 0) & (pixels <= size)).all():
+        raise UserError(f"{place!r} is no (x, y) on {photo}, which is {size[0]} × {size[1]} pixels")
+    if (pixels < 1).all() and pixels.any():
+        raise UserError(f"{place!r} on {photo} looks like fractions; give a point in pixels")
+    at = torch.from_numpy(pixels / size * sample.size).float().to(engine.device)
+    found = engine.detect(sample, sample.size)
+    holding = ((found.boxes[:, :2] <= at) & (at <= found.boxes[:, 2:])).all(1)
+    box = (
+        found.boxes[(found.scores * holding).argmax()]
+        if holding.any()
+        else B.around(at, NEARBY * at.new_tensor(sample.size))
+    )
+    return points.Point(sample.inputs.to(engine.device), at, box)
+
+
+def save_taught(engine: Engine, photos: Sequence[Path], out: Path) -> None:
+    check_new(out)
+    run, settings = engine.run, engine.run.settings
+    # The loaded layers are packed for speed, so all but the concepts' rows come from the file.
+    weights = load_tensors(run.path / runs.WEIGHTS) | _sight(engine).rows.state_dict(
+        prefix="sight.rows."
+    )
+
+    def moved(path: str) -> str:
+        fixed = not path or path in built_in_names()
+        return path if fixed else os.path.relpath((run.path / path).resolve(), out.resolve())
+
+    settings = structs.replace(
+        settings, benchmark=moved(settings.benchmark), data_root=moved(settings.data_root)
+    )
+    with staged(out) as draft:
+        save_vocabulary(run.pinned.vocabulary, run.pinned.embeddings, draft / runs.VOCAB)
+        write_json(draft / runs.TRAINED_ON, trained_on(run, Benchmark(tasks=())).including(photos))
+        save_tensors(draft / runs.WEIGHTS, weights)
+        runs.write_settings(draft, settings)
+
+
+def _sight(engine: Engine) -> Sight:
+    if not engine.sight:
+        raise UserError(
+            f"{engine.run.path} sees no concepts; train a run under the quick recipe, "
+            "with the ipow or combined method, and teach that"
+        )
+    return engine.sight

@@ -1,0 +1,129 @@
+"""From a box's own patches to the concepts that it shows, and from those to its class.
+
+Shapes: N boxes, P patches, K concepts, C known classes.
+"""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from concepts.vocabulary import Vocabulary
+from detector.modeling.common.layers import in_fp32
+from detector.modeling.sight.maps import HIDDEN, Trunk, patch_inputs, read_out
+from detector.modeling.sight.ownership import Ownership
+from detector.settings.config import Seeing
+
+UNCHECKED, BY_TEACHER, BY_POINTS = range(3)
+ORDER = 4  # of the soft maximum over patches
+FAINT = 0.02  # weaker values count as this or as nothing, which keeps their powers normal floats
+# From a map's strength to the probability that the part is visible; see docs/explanations.md.
+SHARPNESS, OFFSET = 1.95, 0.25
+
+
+class ConceptRows(nn.Module):
+    """Everything that a run holds for each concept, a row each."""
+
+    slots: Tensor  # its place in the vocabulary, which later tasks keep
+    source: Tensor  # UNCHECKED, BY_TEACHER or BY_POINTS
+    readouts: Tensor  # (K, HIDDEN + 1) on the trunk
+    filters: Tensor  # (K, inputs) on the patches themselves
+    weights: Tensor  # (K, C) what seeing it adds to each class's logit
+    usual: Tensor  # (K, C) its mean probability on each class's training boxes
+
+    def __init__(self, slots: list[int], inputs: int, classes: int) -> None:
+        super().__init__()
+        self.register_buffer("slots", torch.tensor(slots))
+        self.register_buffer("source", torch.full((len(slots),), UNCHECKED))
+        widths = {"readouts": HIDDEN + 1, "filters": inputs, "weights": classes, "usual": classes}
+        for name, width in widths.items():
+            self.register_buffer(name, torch.zeros(len(slots), width))
+
+
+class Sight(nn.Module):
+    """It is fitted apart from the detector's training, and no gradient reaches it."""
+
+    holders: Tensor  # (C, K) whether the vocabulary gives the class the concept
+    appearance: Tensor  # the weight of the method's own class logits
+    fitted: Tensor
+
+    def __init__(
+        self, vocabulary: Vocabulary, token_width: int, settings: Seeing, *, shuffle: bool = False
+    ) -> None:
+        super().__init__()
+        self.vocabulary, self.settings = vocabulary, settings
+        self._by_slot = {
+            2 * index + kind: concept
+            for kind, concepts in enumerate((vocabulary.discriminative, vocabulary.shared))
+            for index, concept in enumerate(concepts)
+        }
+        slots = {concept.text: slot for slot, concept in self._by_slot.items()}
+        self.texts = tuple(slots)
+        self.concepts = tuple(self._by_slot[slot] for slot in slots.values())
+        holders = vocabulary.holders(self.concepts)
+        holders = np.random.default_rng(0).permuted(holders, axis=0) if shuffle else holders
+        self.register_buffer("holders", torch.from_numpy(holders), persistent=False)
+        self.register_buffer("appearance", torch.tensor(1.0))
+        self.register_buffer("fitted", torch.tensor(False))
+        self.trunk, self.ownership = Trunk(token_width), Ownership(token_width)
+        self.rows = ConceptRows(list(slots.values()), 3 * token_width, len(vocabulary.classes))
+        self.requires_grad_(False)
+
+    def rearranged(self, weights: dict[str, Tensor], prefix: str) -> dict[str, Tensor]:
+        """An earlier task's `weights`, with each concept's rows where they are now."""
+        slots = weights.get(f"{prefix}rows.slots")
+        if slots is None:
+            return weights
+        places = [self.texts.index(self._by_slot[slot].text) for slot in slots.tolist()]
+        moved = self.rows.state_dict(prefix=f"{prefix}rows.")
+        for name in moved.keys() - {f"{prefix}rows.slots"}:
+            old, moved[name] = weights[name], moved[name].clone()
+            moved[name][(places, *map(slice, old.shape[1:]))] = old
+        return weights | moved
+
+    def maps(self, features: Tensor) -> Tensor:
+        """(P, K) from 0 to 1, from one image's frozen features."""
+        inputs, rows = self.trunk.standardised(patch_inputs(features)), self.rows
+        logits = read_out(self.trunk(inputs), rows.readouts) + inputs @ rows.filters.T
+        return logits.sigmoid()
+
+    def forward(self, features: Tensor, boxes: Tensor) -> Tensor:
+        """(N, K): the probability that each concept is visible on each box's object."""
+        strength = soft_maximum(self.ownership(features, boxes), self.maps(features))
+        return calibrated(strength) * (self.rows.source != UNCHECKED)
+
+    def where(self, features: Tensor, boxes: Tensor) -> Tensor:
+        """(N, checked concepts, rows, columns): their strength on the patches of each object."""
+        maps = self.maps(features).T[self.rows.source != UNCHECKED]
+        owned = self.ownership(features, boxes)[:, None] * maps
+        return owned.unflatten(2, features.shape[:2])
+
+    @in_fp32
+    def decide(self, logits: Tensor, seen: Tensor) -> Tensor:
+        """The method's logits (N, 1 + C) with the known classes ranked anew. Their total stays, and
+        so does the belief that there is a known object at all."""
+        own = logits[:, 1:]
+        ranked = (seen @ self.rows.weights + self.appearance * own).log_softmax(1)
+        return torch.cat([logits[:, :1], ranked + own.logsumexp(1, keepdim=True)], 1)
+
+    def shares(
+        self, logits: Tensor, seen: Tensor, winner: int, rival: int
+    ) -> tuple[Tensor, Tensor]:
+        """Each concept's part of one box's margin between two classes, and overall appearance's."""
+        weights, own = self.rows.weights, logits[1:]
+        return (
+            seen * (weights[:, winner] - weights[:, rival]),
+            self.appearance * (own[winner] - own[rival]),
+        )
+
+
+@in_fp32
+def soft_maximum(owned: Tensor, maps: Tensor) -> Tensor:
+    """Nearly the maximum over patches of owned × map, as matrix products: their Lehmer mean."""
+    owned, maps = owned.float() * (owned > FAINT), maps.clamp(min=FAINT)
+    owned_power, map_power = owned**ORDER, maps**ORDER
+    return ((owned_power * owned) @ (map_power * maps)) / (owned_power @ map_power).clamp(min=1e-35)
+
+
+def calibrated(strength: Tensor) -> Tensor:
+    strength = strength.clamp(1e-4, 1 - 1e-4)
+    return (SHARPNESS * (strength / (1 - strength)).log() + OFFSET).sigmoid()

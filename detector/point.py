@@ -1,0 +1,49 @@
+"""Teach a run to see concepts, by a few points on a few photos."""
+
+from pathlib import Path
+from typing import Annotated
+
+from msgspec import Struct
+from typer import Argument, Option
+
+from detector.settings.flags import Device
+from owod_common.command import JsonFlag, finish, run
+from owod_common.errors import UserError
+
+
+class Point(Struct, forbid_unknown_fields=True):
+    image: str  # from the file's folder
+    at: tuple[float, float]
+
+
+def main(
+    points: Annotated[Path, Argument(help="A YAML file: for each concept, its images and points.")],
+    previous: Annotated[Path, Option("--from", help="The run to teach.")],
+    out: Annotated[Path, Option(help="The new run.")],
+    device: Device = "auto",
+    as_json: JsonFlag = False,
+) -> None:
+    """Learn where each concept is from about five points on it. No teacher or training is needed.
+
+    \b
+    Example: python -m detector.point points.yaml --from runs/mine/task1 --out runs/pointed
+    """
+    from owod_common.yaml_files import read_yaml
+
+    if not (concepts := read_yaml(points, dict[str, list[Point]])):
+        raise UserError(f"{points} names no concept")
+
+    from detector.inference.api import Detector
+    from detector.runs.claim import check_new
+
+    check_new(out)
+    detector = Detector.load(previous, device=device)
+    for concept, marked in concepts.items():
+        detector.teach_concept(concept, [(points.parent / own.image, own.at) for own in marked])
+    detector.save(out)
+    text = f"Taught {', '.join(concepts)}.\nRun: {out}"
+    finish({"path": out, "concepts": list(concepts)}, text, as_json=as_json)
+
+
+if __name__ == "__main__":
+    run(main)
