@@ -2,7 +2,10 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
+from concepts.construction.edits import edit_log
+from concepts.review.authors import author, authors
 from concepts.vocabulary import Vocabulary
 from owod_common.errors import UserError, suggestion
 from owod_common.pages import write_page
@@ -45,10 +48,24 @@ def of_classes(vocabulary: Vocabulary, names: Sequence[str]) -> str:
 
 
 def write_html(vocabulary: Vocabulary, path: Path) -> None:
-    title = f"Vocabulary {vocabulary.version}"
     write_page(
         Path(__file__).with_name("vocabulary.html"),
         path,
-        title=title,
-        vocabulary=vocabulary.document(),
+        title=f"Vocabulary {vocabulary.version}",
+        vocabulary=vocabulary,
+        concepts=_rows(vocabulary),
+        log=[(author(entry), entry) for entry in edit_log(vocabulary)],
     )
+
+
+def _rows(vocabulary: Vocabulary) -> list[dict[str, Any]]:
+    """One for each concept, though it may be of both kinds."""
+    rows: dict[str, dict[str, Any]] = {}
+    edited = authors(vocabulary)
+    for kind in ("shared", "discriminative"):
+        for concept in getattr(vocabulary, kind):
+            row = {name: getattr(concept, name) for name in ("text", "classes", "confidence")}
+            row["edits"] = edited[concept.text].concept
+            row["authors"] = list(map(edited[concept.text].cells.get, vocabulary.classes))
+            rows.setdefault(concept.text, row | {"kinds": []})["kinds"].append(kind)
+    return list(rows.values())

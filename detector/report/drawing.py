@@ -2,31 +2,28 @@
 
 import base64
 import io
-from collections.abc import Iterable
 from functools import cache
 
 from PIL import Image, ImageDraw, ImageFont
 
-from concepts.benchmark import UNKNOWN
-from detector.inference.result import Box
+from detector.inference.result import Result
+from detector.report.colours import box_colours
 
-KNOWN_COLOUR, UNKNOWN_COLOUR = "#0b63c5", "#c2410c"
 _font = cache(ImageFont.load_default)
 
 
-def drawn(image: Image.Image, boxes: Iterable[Box], scale: float) -> Image.Image:
+def drawn(image: Image.Image, result: Result, scale: float) -> Image.Image:
     """`scale` takes the boxes to the pixels of `image`."""
     image, size = image.copy(), max(12, max(image.size) // 45)
     draw, font = ImageDraw.Draw(image), _font(size)
-    for box in reversed(list(boxes)):
-        colour = UNKNOWN_COLOUR if box.label == UNKNOWN else KNOWN_COLOUR
+    for box, colour in reversed(list(zip(result, box_colours(result)))):
         x0, y0, x1, y1 = (value * scale for value in box.xyxy)
         draw.rectangle((x0, y0, x1, y1), outline=colour, width=max(2, size // 6))
         caption = f"{box.label} {box.score:.2f}"
         length = font.getlength(caption) + 6
         x, y = max(0, min(x0, image.width - length)), max(0, y0 - size - 4)
         draw.rectangle((x, y, x + length, y + size + 4), fill=colour)
-        draw.text((x + 3, y + 1), caption, "white", font)
+        draw.text((x + 3, y + 1), caption, "black", font)
     return image
 
 

@@ -1,7 +1,7 @@
 """The report's page: photos, their boxes and each box's evidence, in one file."""
 
 import base64
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from PIL import Image
 
 from detector.inference.explanation import Explanation
 from detector.inference.result import Result
+from detector.report.colours import box_colours
 from detector.report.drawing import data_uri
 from owod_common.pages import write_page
 
@@ -22,15 +23,20 @@ FAINT = 0.1  # the page leaves out less likely parts, and smaller shares
 def photo_entry(name: str, image: Image.Image, result: Result) -> dict[str, Any]:
     boxes = [
         {
-            "box": [round(100 * value / side, 2) for value, side in zip(box.xyxy, result.size * 2)],
+            "box": in_percent(box.xyxy, result.size),
             "label": box.label,
+            "colour": colour,
             "score": round(box.score, 3),
             "evidence": _abridged(box.evidence),
             "glow": {text: _glow(result.concept_map(index, text)) for text in box.evidence.seen},
         }
-        for index, box in enumerate(result)
+        for index, (box, colour) in enumerate(zip(result, box_colours(result)))
     ]
     return {"name": name, "size": result.size, "image": data_uri(image, PHOTO_SIDE), "boxes": boxes}
+
+
+def in_percent(corners: Iterable[float], size: tuple[int, int]) -> list[float]:
+    return [round(100 * float(value) / side, 2) for value, side in zip(corners, size * 2)]
 
 
 def _abridged(evidence: Explanation) -> dict[str, Any]:

@@ -1,131 +1,112 @@
-"use strict";
-// Only one page of photos is in the document at a time. Text is only ever set as text.
-const PAGE = 24, LEADING_SHARES = 8;
-const $ = id => document.getElementById(id);
-const photos = JSON.parse($("data").textContent);
+// The report. Its state is the filters, the `page`, the enlarged `photo`, the chosen `box` and
+// its `lit` concept.
+// Only one page of photos is in the document at a time.
+const PAGE = 24, FILTERS = ["label", "fault", "truth", "concept", "score", "file"];
+const UNCHOSEN = {page: "", photo: "", box: "", lit: ""};
+const {photos, classes} = JSON.parse($("data").textContent);
 const everyBox = photos.flatMap(photo => photo.boxes);
-const sees = everyBox.some(found => found.evidence.parts);
-let page = 0;
+const sees = everyBox.some(found => found.evidence?.parts);
+const address = addressedState(Object.fromEntries(FILTERS.map(id => [id, $(id)])), render);
+const panel = explanationPanel($("why"), {
+  sees, onClose: closePanel, onLight: lit => address.change({lit}, false),
+});
+let views = new Map(), laidOut, enlarged, chosen;
 
-function make(tag, properties, ...children) {
-  const element = Object.assign(document.createElement(tag), properties);
-  element.append(...children);
-  return element;
-}
-
-function bars(entries, full = 1, name = text => make("span", {}, text)) {
-  return entries.map(([text, value]) => {
-    const bar = make("div", {className: value < 0 ? "bar against" : "bar"});
-    bar.style.width = `${Math.min(100, 100 * Math.abs(value) / full)}%`;
-    return make("div", {className: "row"}, name(text), bar, make("span", {}, value.toFixed(2)));
-  });
-}
-
-function section(title, values = {}, name) {
-  const entries = Object.entries(values);
-  return entries.length ? [make("h3", {}, title), ...bars(entries, 1, name)] : [];
-}
-
-function shares(evidence, name) {
-  const leading = Object.entries(evidence.shares ?? {})
-    .sort((a, b) => Math.abs(b[1]) - Math.abs(a[1])).slice(0, LEADING_SHARES);
-  if (!leading.length) return [];
-  const rest = leading.reduce((left, [, share]) => left - share, evidence.margin);
-  const title = `Shares of the margin of ${evidence.margin.toFixed(2)} over ${evidence.runner_up}`;
-  return [make("h3", {}, title), ...bars([...leading, ["all other concepts", rest]], Math.abs(leading[0][1]), name)];
-}
-
-// Dims a photo, save where the boxes show the concept.
-function light(frame, boxes, concept) {
-  frame.querySelector(".glow")?.remove();
-  const glows = boxes.filter(found => Object.hasOwn(found.glow, concept)).map(found => found.glow[concept]);
-  if (!glows.length) return;
-  const [width, height] = glows[0].grid, strength = new Uint8Array(width * height);
-  for (const {window: [left, top, right], levels} of glows) {
-    [...atob(levels)].forEach((level, index) => {
-      const cell = (top + Math.floor(index / (right - left))) * width + left + index % (right - left);
-      strength[cell] = Math.max(strength[cell], level.charCodeAt(0));
-    });
+function render(state) {
+  const layout = JSON.stringify({...state, box: undefined, lit: undefined});
+  if (layout !== laidOut) layOut(state);
+  laidOut = layout;
+  const [number, index] = (state.box ?? "").split(".").map(Number), before = chosen?.found;
+  const view = views.get(photos[number]), found = photos[number]?.boxes[index];
+  chosen = view?.button(found) && {view, found};
+  for (const each of views.values()) {
+    each.select(chosen?.found);
+    each.light(state.concept ?? "");
   }
-  const pixels = new ImageData(width, height);
-  strength.forEach((level, cell) => pixels.data.set([level, level * 0.9, 0, 150 - level * 0.25], 4 * cell));
-  const canvas = make("canvas", {className: "glow", width, height});
-  canvas.getContext("2d").putImageData(pixels, 0, 0);
-  frame.querySelector("img").after(canvas);
+  if (chosen && state.lit) view.light(state.lit, [found]);
+  if (!chosen || found !== before) panel.show(chosen?.found);
+  panel.mark(state.lit);
 }
 
-function press(selector, button) {
-  document.querySelector(`${selector}[aria-pressed=true]`)?.setAttribute("aria-pressed", "false");
-  button.setAttribute("aria-pressed", "true");
+function layOut(state) {
+  const matching = photos.filter(photo => photoPasses(state, photo));
+  const place = matching.indexOf(photos[state.photo]), pages = Math.max(1, Math.ceil(matching.length / PAGE));
+  const page = Math.max(1, Math.min(parseInt(state.page) || 1, pages));
+  enlarged = matching[place];
+  const shown = enlarged ? [enlarged] : matching.slice((page - 1) * PAGE, page * PAGE);
+  views = new Map();
+  $("photos").classList.toggle("enlarged", Boolean(enlarged));
+  $("photos").replaceChildren(...shown.map(photo => figure(photo, drawnBoxes(state, photo))));
+  $("least").value = Number($("score").value).toFixed(2);
+  $("count").textContent = enlarged
+    ? `photo ${place + 1} of ${matching.length}` : `${counted(matching.length, "photo")}, page ${page} of ${pages}`;
+  $("tally").textContent = state.fault ? tally(state, matching) : "";
+  for (const [id, step] of [["back", -1], ["next", 1]]) {
+    const target = enlarged
+      ? matching[place + step] && {photo: photos.indexOf(matching[place + step]), page: 1 + Math.floor((place + step) / PAGE)}
+      : page + step >= 1 && page + step <= pages && {page: page + step};
+    $(id).ariaDisabled = !target;  // a disabled button would lose the keyboard's focus
+    $(id).onclick = () => target && address.change({...target, box: ""});
+  }
 }
 
-function explain(button, found) {
-  const {label, score, evidence} = found, parts = Object.entries(evidence.parts ?? {});
-  press(".box", button);
-  if (!$("concept").value) document.querySelector(".glow")?.remove();
-  const name = text => {
-    if (!Object.hasOwn(found.glow, text)) return make("span", {}, text);
-    const choice = make("button", {title: "Light it up on the photo"}, text);
-    choice.onclick = () => { press(".row button", choice); light(button.parentElement, [found], text); };
-    return choice;
-  };
-  const unchecked = "These are learned from whole classes. They were not checked on this object.";
-  $("why").replaceChildren(
-    make("h2", {}, `${label} ${score.toFixed(2)}`),
-    make("p", {}, evidence.summary),
-    ...(sees ? [] : [make("p", {className: "soft"}, unchecked)]),
-    ...shares(evidence, name),
-    ...section("How likely each is visible on it", Object.fromEntries(parts.map(([text, {p}]) => [text, p])), name),
-    ...section(`Typical of ${label}`, evidence.shared),
-    ...section("Typical of the classes that it resembles", sees ? {} : evidence.fired),
-    ...section(`Usual on ${evidence.nearest}, and not visible here`, evidence.lacks),
-    ...section("Factors of the score", evidence.factors),
-  );
+// An evaluation's report may hold only some of the test set's photos.
+function tally(state, matching) {
+  const here = matching.flatMap(photo => askedFor(state, photo)).length;
+  const total = classes.filter(({name}) => !state.label || name === state.label)
+    .reduce((sum, row) => sum + row[state.fault], 0);
+  const names = state.fault === "wrong" ? ["wrong box", "wrong boxes"] : ["miss", "misses"];
+  return `These photos hold ${here} of ${counted(total, ...names)}. True boxes are white and dotted.`;
 }
 
-function boxButton(found) {
-  const [x0, y0, x1, y1] = found.box;
-  const button = make("button", {className: found.label === "unknown" ? "box unknown" : "box"},
-    make("span", {}, `${found.label} ${found.score.toFixed(2)}`));
-  // Small boxes lie on top, so that each one can be clicked.
-  const zIndex = Math.round(101 - Math.sqrt((x1 - x0) * (y1 - y0)));
-  Object.assign(button.style, {left: `${x0}%`, top: `${y0}%`, width: `${x1 - x0}%`, height: `${y1 - y0}%`, zIndex});
-  button.onclick = () => explain(button, found);
-  return button;
+function figure(photo, boxes) {
+  const view = photoView(photo, boxes, found => {
+    address.change({box: `${photos.indexOf(photo)}.${photo.boxes.indexOf(found)}`, lit: ""}, false);
+    enterPanel();
+  });
+  const onclick = () => zoom(photo);
+  view.zoom = make("button", {className: "link zoom", onclick}, enlarged ? "All photos" : "Enlarge");
+  view.element.querySelector("img").onclick = onclick;
+  views.set(photo, view);
+  return make("figure", {}, view.element, make("figcaption", {}, photo.name), view.zoom, legend(boxes));
 }
 
-function render() {
-  const label = $("label").value, least = Number($("score").value), file = $("file").value.toLowerCase();
-  const concept = $("concept").value;
-  const passes = found =>
-    found.score >= least && (!label || found.label === label) && (!concept || Object.hasOwn(found.glow, concept));
-  const matching = photos.filter(photo =>
-    photo.name.toLowerCase().includes(file) && ((!label && !least && !concept) || photo.boxes.some(passes)));
-  const pages = Math.max(1, Math.ceil(matching.length / PAGE));
-  page = Math.max(0, Math.min(page, pages - 1));
-  $("least").value = least.toFixed(2);
-  $("count").textContent = `${matching.length} photos, page ${page + 1} of ${pages}`;
-  $("photos").replaceChildren(...matching.slice(page * PAGE, (page + 1) * PAGE).map(photo => {
-    const image = make("img", {src: photo.image, alt: photo.name});
-    image.style.aspectRatio = photo.size.join(" / ");
-    const frame = make("div", {className: "photo"}, image, ...photo.boxes.filter(passes).map(boxButton));
-    light(frame, photo.boxes.filter(passes), concept);
-    return make("figure", {}, frame, make("figcaption", {}, photo.name));
-  }));
+function zoom(photo) {
+  address.change({photo: enlarged ? "" : photos.indexOf(photo), ...chosen?.view === views.get(photo) ? {} : {box: ""}});
+  views.get(photo)?.zoom.focus({preventScroll: true});
+  (enlarged ? $("filters") : views.get(photo)?.element)?.scrollIntoView({block: enlarged ? "start" : "center"});
+}
+
+// Its concepts are then one Tab away, and not behind every other box of the page.
+function enterPanel() {
+  const mayCover = getComputedStyle($("why")).position === "fixed";
+  if (mayCover) chosen.view.button(chosen.found).scrollIntoView({block: "nearest"});
+  $("why").focus({preventScroll: true});
+}
+
+function closePanel() {
+  const button = chosen.view.button(chosen.found);
+  address.change({box: "", lit: ""}, false);
+  button.focus({preventScroll: true});
 }
 
 const options = texts => [...new Set(texts)].sort().map(text => new Option(text, text));
-$("label").append(...options(everyBox.map(found => found.label)));
-$("concept").append(...options(everyBox.flatMap(found => Object.keys(found.glow))));
+$("label").append(...options([...everyBox.map(found => found.label), ...classes.map(row => row.name)]));
+$("concept").append(...options(everyBox.flatMap(found => Object.keys(found.glow ?? {}))));
 $("showing").hidden = !sees;
-$("filters").oninput = () => { page = 0; render(); };
-$("back").onclick = () => { page -= 1; render(); };
-$("next").onclick = () => { page += 1; render(); };
-for (const button of document.querySelectorAll("[data-photo]")) {
+for (const button of document.querySelectorAll("[data-view]")) {
   button.onclick = () => {
-    [$("label").value, $("concept").value, $("score").value, $("file").value] = ["", "", 0, photos[button.dataset.photo].name];
-    render();
-    $("file").focus();
+    address.change({...Object.fromEntries(FILTERS.map(id => [id, ""])), ...UNCHOSEN, ...JSON.parse(button.dataset.view)});
+    $("filters").scrollIntoView();
+    if (chosen) enterPanel();
+    else $("next").focus({preventScroll: true});
   };
 }
-render();
+addEventListener("keydown", ({key, target, altKey, metaKey}) => {
+  if (key === "Escape" && chosen) closePanel();
+  else if (key === "Escape" && enlarged) zoom(enlarged);
+  else if (enlarged && !altKey && !metaKey && !target.matches("input, select")) {
+    $({ArrowLeft: "back", ArrowRight: "next"}[key])?.click();
+  }
+});
+address.start(UNCHOSEN);

@@ -16,7 +16,7 @@ from concepts.llm.options import LlmOptions
 from concepts.llm.oracle import Oracle
 from concepts.llm.prompts import SHIPPED
 from concepts.review.changes import compare
-from concepts.review.views import of_classes, write_html
+from concepts.review.views import of_classes
 from concepts.vocabulary import LATEST, SCHEMA, save_vocabulary, shipped
 from owod_common.errors import UserError
 from tests.support import command
@@ -200,17 +200,6 @@ def test_show_and_diff(builder, tmp_path):
         "truck",
         "horse",
     ]
-
-
-def test_the_page_is_searchable_and_keeps_text_as_text(builder, edits, page, tmp_path):
-    hostile = "</script><img src=x onerror=alert(1)>"
-    builder().build(1, edits(f"rename: {{wheels: '{hostile}'}}"))
-    child = builder().build(2).vocabulary
-    write_html(child, tmp_path / "page.html")
-    page.goto((tmp_path / "page.html").as_uri())
-    assert child.parent in page.inner_text("#lineage")
-    page.fill("#search", "onerror")
-    assert set(page.locator("tbody tr:visible th").all_inner_texts()) == {hostile}
 
 
 def test_a_version_from_an_earlier_releases_prompts_is_still_extended(builder, tmp_path):

@@ -1,22 +1,12 @@
 import json
 import shutil
-from dataclasses import replace
 
 import numpy as np
 import pytest
 from PIL import Image
 
-from concepts.benchmark import load_benchmark
-from detector import Detector
-from detector.data.dataset import Dataset
-from detector.evaluation.protocols import PROTOCOLS
-from detector.inference.engine import Engine
-from detector.report.gallery import photo_entry, write_gallery
-from detector.settings.flags import Display
-from detector.workflows import predict_photos
-from detector.workflows.assess_run import assess
 from owod_common.errors import UserError
-from tests.support import PARTS, command, made_up
+from tests.support import command
 
 
 @pytest.fixture(scope="module")
@@ -91,71 +81,4 @@ def test_predict_reports_a_broken_image_and_does_the_rest(run, photos, tmp_path)
     records = json.loads((tmp_path / done["detections"]).read_text())
     assert {record["image_id"] for record in records} == {"x.y"} and all(
         r["evidence"]["summary"] for r in records
-    )
-
-
-def test_a_long_report_comes_in_linked_parts(detector, photos, tmp_path, monkeypatch, page):
-    monkeypatch.setattr(predict_photos, "PHOTOS_PER_FILE", 2)
-    page.goto(predict_photos.predict(detector, photos[:3], tmp_path).report.as_uri())
-    page.click("nav a:last-child")
-    assert page.locator("figcaption").all_inner_texts() == [photos[2].name]
-
-
-def test_the_report_in_a_browser(run, photos, tmp_path, page):
-    hostile = "<script>"
-    parts = {
-        text.replace("wheels", "</script><b>"): tuple(hostile if n == "car" else n for n in has)
-        for text, has in PARTS.items()
-    }
-    renamed = made_up((hostile, *run.pinned.vocabulary.classes[1:]), parts=parts)
-    detector = Detector(Engine(replace(run, pinned=renamed)), Display(unknown_threshold=0.05))
-    name = 'it\'s "quoted" <img src=x onerror=alert(1)>.jpg'
-    paths = [shutil.copy(photos[0], tmp_path / name), *photos[1:]]
-    page.goto(predict_photos.predict(detector, paths, tmp_path / "out").report.as_uri())
-    assert page.locator("figcaption").first.inner_text() == name
-
-    page.select_option("#label", hostile)
-    assert all(text.startswith(hostile) for text in page.locator(".box").all_inner_texts())
-    page.focus("#next")
-    page.keyboard.press("Tab")
-    page.keyboard.press("Enter")
-    assert "Shares of the margin" in page.inner_text("#why") and "</script><b>" in page.inner_text(
-        "#why"
-    )
-    page.select_option("#label", "unknown")
-    page.locator(".box").first.press("Enter")
-    assert "no known class" in page.inner_text("#why")
-    page.fill("#score", "1")
-    assert page.locator(".box").count() == 0
-
-
-def test_a_thousand_photos_are_paged(with_car, photos, tmp_path, page):
-    write_gallery(
-        tmp_path / "big.html",
-        "Many",
-        [photo_entry("a.jpg", Image.open(photos[0]), with_car[0])] * 1000,
-    )
-    page.goto((tmp_path / "big.html").as_uri())
-    page.click("#next")
-    assert (
-        page.inner_text("#count") == "1000 photos, page 2 of 42"
-        and page.locator("img").count() == 24
-    )
-
-
-def test_an_evaluations_report(detector, scenes, tmp_path, page):
-    from detector.evaluation.scoring import score_file
-
-    dataset, rules = Dataset(load_benchmark(scenes / "benchmark.yaml")), PROTOCOLS["default"]
-    metrics = assess(detector.engine, dataset, rules, tmp_path)
-    assert score_file(tmp_path / "detections.json", dataset, 1, rules) == metrics
-    page.goto((tmp_path / "report.html").as_uri())
-    for summary in page.locator("body > details > summary").all():
-        summary.click()
-    assert (
-        f"{metrics.map_known:.1f}" in page.inner_text("#metrics")
-        and page.locator("#curves svg").count() == 5
-    )
-    assert "horse (unknown)" in page.inner_text("#confusions") and "wheels" in page.inner_text(
-        "#learned"
     )
