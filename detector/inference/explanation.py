@@ -191,6 +191,11 @@ class SightExplainer(Explainer):
         shares, appearance = self.sight.shares(evidence.logits, evidence.seen, label, rival)
         return dict(zip(self.texts, shares[self.rows].tolist())) | {APPEARANCE: float(appearance)}
 
+    def _typical(self, told: Explanation, label: int, rival: int) -> list[str]:
+        """Where some of a class's concepts can be seen, the others are the vague ones."""
+        sees_some = any(holders[label] for holders in self._holders.values())
+        return [] if sees_some else super()._typical(told, label, rival)
+
     def _reasons(self, told: Explanation, label: int, rival: int) -> list[str]:
         """What is plainly there, speaks for the class, and is not the rival's as well."""
         shown = [t for t in told.seen if told.parts[t].p >= SURE and self._holders[t][label]]

@@ -70,7 +70,7 @@ class Seeing(_Section, frozen=True):
     teacher: str = "google/owlvit-base-patch32"  # a name or a folder; empty for none
     crops: Size = 1000  # how many training objects the teacher is shown
     steps: Size = 1500
-    appearance: Share = 0.5  # the least weight of overall appearance in the class decision
+    appearance: Share = 0.6  # the least weight of overall appearance in the class decision
 
 
 class Cascade(_Section, frozen=True):

@@ -14,6 +14,7 @@ from detector.modeling.sight.ownership import Ownership
 from detector.settings.config import Seeing
 
 UNCHECKED, BY_TEACHER, BY_POINTS = range(3)
+LOOKS = 4  # of one concept: a bird's wing is not an aeroplane's
 ORDER = 4  # of the soft maximum over patches
 FAINT = 0.02  # weaker values count as this or as nothing, which keeps their powers normal floats
 # From a map's strength to the probability that the part is visible; see docs/explanations.md.
@@ -26,7 +27,7 @@ class ConceptRows(nn.Module):
     slots: Tensor  # its place in the vocabulary, which later tasks keep
     source: Tensor  # UNCHECKED, BY_TEACHER or BY_POINTS
     readouts: Tensor  # (K, HIDDEN + 1) on the trunk
-    filters: Tensor  # (K, inputs) on the patches themselves
+    filters: Tensor  # (K, LOOKS, inputs + 1) on the patches themselves; the best one counts
     weights: Tensor  # (K, C) what seeing it adds to each class's logit
     usual: Tensor  # (K, C) its mean probability on each class's training boxes
 
@@ -34,9 +35,10 @@ class ConceptRows(nn.Module):
         super().__init__()
         self.register_buffer("slots", torch.tensor(slots))
         self.register_buffer("source", torch.full((len(slots),), UNCHECKED))
-        widths = {"readouts": HIDDEN + 1, "filters": inputs, "weights": classes, "usual": classes}
-        for name, width in widths.items():
-            self.register_buffer(name, torch.zeros(len(slots), width))
+        self.register_buffer("readouts", torch.zeros(len(slots), HIDDEN + 1))
+        self.register_buffer("filters", torch.zeros(len(slots), LOOKS, inputs + 1))
+        self.register_buffer("weights", torch.zeros(len(slots), classes))
+        self.register_buffer("usual", torch.zeros(len(slots), classes))
 
 
 class Sight(nn.Module):
@@ -83,8 +85,8 @@ class Sight(nn.Module):
     def maps(self, features: Tensor) -> Tensor:
         """(P, K) from 0 to 1, from one image's frozen features."""
         inputs, rows = self.trunk.standardised(patch_inputs(features)), self.rows
-        logits = read_out(self.trunk(inputs), rows.readouts) + inputs @ rows.filters.T
-        return logits.sigmoid()
+        filtered = read_out(inputs, rows.filters.flatten(0, 1)).reshape(inputs.shape[0], -1, LOOKS)
+        return (read_out(self.trunk(inputs), rows.readouts) + filtered.amax(2)).sigmoid()
 
     def forward(self, features: Tensor, boxes: Tensor) -> Tensor:
         """(N, K): the probability that each concept is visible on each box's object."""

@@ -26,9 +26,9 @@ class Point:
     box: Tensor  # (4,) of the object that it is on
 
 
-def contrast(on_part: Tensor, on_object: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def contrast(on_part: Tensor, on_object: Tensor) -> tuple[Tensor, Tensor]:
     """A linear filter for what some patches have and their boxes' mean patches do not; both are
-    (examples, inputs). Returns its weights, its bias, and how much the examples disagree."""
+    (examples, inputs). Returns its weights and bias, and how much the examples disagree."""
     differences = on_part - on_object
     differences[:, -differences.shape[1] // 3 :] = 0  # the neighbourhood's mean blurs the part
     direction = differences.mean(0)
@@ -36,13 +36,13 @@ def contrast(on_part: Tensor, on_object: Tensor) -> tuple[Tensor, Tensor, Tensor
     rises = (others * differences).sum(1)
     rise = rises.mean().clamp(min=0.1 * direction.square().sum() + 1e-6)
     floor = (on_object @ direction).mean().clamp(min=0)  # 0 is any patch of any photo
-    return GAIN * direction / rise, -GAIN * (floor / rise + THRESHOLD), rises.std() / rise
+    bias = -(floor + THRESHOLD * rise)
+    return GAIN * torch.cat([direction, bias[None]]) / rise, rises.std() / rise
 
 
 def teach(sight: Sight, row: int, points: Sequence[Point]) -> None:
     rows, patches = sight.rows, zip(*(_patches(sight, point) for point in points))
-    rows.readouts[row] = 0
-    rows.filters[row], rows.readouts[row, -1], _ = contrast(*map(torch.stack, patches))
+    rows.readouts[row], rows.filters[row] = 0, contrast(*map(torch.stack, patches))[0]
     if not rows.source[row]:
         holders = sight.holders[:, row]
         rows.weights[row], rows.usual[row] = WEIGHT * holders, 0.5 * holders

@@ -24,6 +24,7 @@ LEVEL_IF_RECOGNISED, LEVEL_OTHERWISE = 0.025, 0.1
 STANDS_OUT = 0.9  # a level must pass this share of the objects that lack the concept
 DOMINANCE = 0.5  # below this, the marks are on something that another text describes better
 FAINTEST = 0.15  # of the best class's level; a fainter class is not scaled up further
+USUAL_LEVEL = 0.09
 USEFUL = 0.25  # where the teacher sees a smaller share of the concepts, it is the one at fault
 HEADING = (
     "# What the teacher would change in this run's vocabulary. concepts.build --edits applies it.\n"
@@ -70,6 +71,8 @@ def examine(marked: Sequence[Marked], sight: Sight) -> Findings:
     wrong = (gains | loses) & visible & trusted
     vague = ~visible & asked & (trusted | ~holders).all(0)
     scales = torch.where(trusted, torch.maximum(levels, FAINTEST * top), top)
+    # Scaled alike, an udder would seem as common as a wheel, so half of the difference is kept.
+    scales = scales * (USUAL_LEVEL / top).sqrt()
     return Findings(sight, present, visible, vague, wrong, holders ^ wrong, scales)
 
 

@@ -15,6 +15,7 @@ from detector.training.sight.decision import fit_decision
 from detector.training.sight.findings import Findings, examine
 from detector.training.sight.marks import Marked, choose_specimens, mark
 from detector.training.sight.owners import fit_ownership
+from detector.training.sight.prototypes import steadied
 from detector.training.sight.teacher import Teacher
 
 
@@ -72,12 +73,12 @@ def _fit_maps(
     if not learned.any():
         return
     lessons = student.lessons_from(marked, sight.ownership, encoder).of(learned)
-    labels = [own.specimen.label for own in marked]
+    labels = torch.tensor([own.specimen.label for own in marked], device=device)
     gains = (findings.holders / findings.scales).to(device)[labels][:, learned]
     readouts = torch.where(had[:, None], rows.readouts, start)[learned]
     parameters = [readouts, *(() if kept.any() else sight.trunk.parameters())]
     student.distil(sight.trunk, lambda: readouts, parameters, lessons, gains, sight.settings.steps)
-    rows.readouts[learned], rows.filters[learned] = student.steadied(
-        sight.trunk, readouts, lessons, gains > 0
+    rows.readouts[learned], rows.filters[learned] = steadied(
+        sight.trunk, readouts, lessons, labels, gains > 0
     )
     rows.source[learned] = BY_TEACHER

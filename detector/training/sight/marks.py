@@ -20,6 +20,7 @@ from owod_common.processes import spread
 
 MARKS = 6
 LARGE = 0.13  # of the image's side; smaller objects are shown only where larger ones are lacking
+WHOLE = 0.5  # of the object's box; only one concept may claim a larger mark
 MOST_OF_A_CLASS = 0.2  # of the budget
 COLOURS = "black white grey brown red orange yellow green blue purple pink".split()  # noqa: SIM905
 _COLOUR = re.compile(rf"\b({'|'.join(COLOURS)}|gray)\b")
@@ -88,6 +89,9 @@ def mark(
         dominance = scores / everything.amax(1, keepdim=True).clamp(min=1e-12)
         for column, rivals in recoloured.items():
             dominance[:, column] *= scores[:, column] >= 0.99 * glance.scores(rivals).amax(1)
+        # Every part of a television fits the whole television a little, and none is found by that.
+        whole = B.area(glance.boxes) > WHOLE * B.area(specimen.box)
+        dominance[whole] *= scores[whole] == scores[whole].amax(1, keepdim=True)
         best, tokens = (scores * dominance).topk(MARKS, dim=0)
         recognition = float(names[:, specimen.label].max())
         return Marked(

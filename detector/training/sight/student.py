@@ -16,7 +16,6 @@ from detector.modeling.common import boxes as B
 from detector.modeling.common.patches import PATCH
 from detector.modeling.sight.maps import Trunk, patch_inputs, read_out
 from detector.modeling.sight.ownership import Ownership
-from detector.modeling.sight.points import contrast
 from detector.training.examples import Example
 from detector.training.sight.descent import descend
 from detector.training.sight.marks import Marked
@@ -27,8 +26,6 @@ PATCHES = 128
 BLUR = 0.3  # a mark is a Gaussian of this share of its box's sides
 BATCH, DRAWN = 24, 48  # specimens in a step, and patches of each
 DROPOUT = 0.3
-SURE, FEWEST_SURE = 0.6, 5
-FILTER_SHARE, AGREEING = 0.55, 0.5
 
 
 @dataclass(frozen=True)
@@ -99,32 +96,3 @@ def distil(
         return F.binary_cross_entropy_with_logits(logits, wanted, lessons.owned[drawn] + 0.05)
 
     descend(parameters, loss, steps)
-
-
-@torch.no_grad()
-def steadied(
-    trunk: Trunk, readouts: Tensor, lessons: Lessons, held: Tensor
-) -> tuple[Tensor, Tensor]:
-    """Readouts and filters that share each map. The student has learned the teacher's habits too,
-    such as calling a shoulder an arm, while the mean of its surest patches is the part itself.
-
-    `held` (S, K) says whether each specimen's class has each concept.
-    """
-    peaks, means = [], []
-    for inputs, owned in zip(lessons.inputs, lessons.owned):
-        inputs = trunk.standardised(inputs)
-        with mixed_precision(inputs.device):
-            peaks.append((read_out(trunk(inputs), readouts).sigmoid() * owned).max(0))
-        means.append(inputs.float().mean(0))
-    (strength, places), on_object = map(torch.stack, zip(*peaks)), torch.stack(means)
-    readouts, filters = readouts.clone(), readouts.new_zeros(len(readouts), on_object.shape[1])
-    for row, sure in enumerate(((strength > SURE) & held).T):
-        if sure.sum() >= FEWEST_SURE:
-            on_part = trunk.standardised(lessons.inputs[sure, places[sure, row]].float())
-            weights, bias, disagreement = contrast(on_part, on_object[sure])
-            # Fur or metal is all over its object, and has no patch that stands out.
-            share = FILTER_SHARE * (2 - disagreement / AGREEING).clamp(0, 1)
-            readouts[row] *= 1 - share
-            readouts[row, -1] += share * bias
-            filters[row] = share * weights
-    return readouts, filters
