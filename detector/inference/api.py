@@ -12,7 +12,8 @@ from PIL import Image
 from detector.data.images import read_frame, upright_rgb
 from detector.inference import teaching
 from detector.inference.engine import Engine
-from detector.inference.explanation import Explainer, SightExplainer
+from detector.inference.explanation import Explainer
+from detector.inference.observations import SightExplainer
 from detector.inference.result import Result
 from detector.inference.selection import for_display, labelled
 from detector.modeling.common import boxes as B

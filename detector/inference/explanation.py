@@ -1,7 +1,7 @@
 """A box's evidence, put into words.
 
-Seen concepts are worded as observations. The papers' concepts are learned from the classes that
-have them and say nothing of one object, so they are worded as typical of the class.
+The papers' concepts are learned from the classes that have them and say nothing of one object, so
+they are worded as typical of the class. `observations` adds what a model sees.
 """
 
 from collections.abc import Sequence
@@ -12,12 +12,12 @@ from torch import Tensor
 from concepts.vocabulary import Concept, Vocabulary
 from detector.modeling.common.batch import Evidence
 from detector.modeling.concepts.model import ConceptModel
-from detector.modeling.sight.model import Sight
 from detector.modeling.sight.pretrained import Namer
+
+Places = Sequence[Sequence[int]]  # x and y, for each concept that can be seen
 
 BACKGROUND, APPEARANCE = "no known class", "overall appearance"
 PRESENT = 0.5
-SURE, SURE_OF_A_STRANGER, HIDDEN = 0.7, 0.8, 0.15  # to be stated in a sentence
 SURE_CELL = 80  # percent, for a concept to be called typical
 MOST_REASONS, MOST_FIRED = 3, 8
 
@@ -73,9 +73,9 @@ class Explainer:
         evidence: Evidence,
         label: int,
         factors: dict[str, float],
-        places: Sequence[Sequence[int]],
+        places: Places,
     ) -> Explanation:
-        """A negative label means unknown. `places` has one for each of `texts`."""
+        """A negative label means unknown."""
         told, logits = Explanation("", factors), self._logits(evidence)
         self._observe(told, evidence, places)
         own = label if label >= 0 else int(logits[1:].argmax())
@@ -97,13 +97,15 @@ class Explainer:
         told.runner_up = (*classes, BACKGROUND)[rival]
         told.margin = round(float(logits[label + 1] - logits[rival + 1]), 5)
         shares = self._shares(told, evidence, label, rival)
-        told.shares = _largest_first(shares, digits=6)
+        told.shares = largest_first(shares, digits=6)
         told.typical = self._typical(told, label, rival)
         told.summary = a(name) + f", not {a(told.runner_up)}" * bool(others)
         if reasons := self._reasons(told, label, rival):
             told.summary += f": {', '.join(reasons)}"
         if told.typical and reasons in ([], [APPEARANCE]):
-            told.summary += f"; typical of {a(name)}: {', '.join(told.typical[:MOST_REASONS])}"
+            told.summary += (
+                f"; typical of {a(name)} (unchecked): {', '.join(told.typical[:MOST_REASONS])}"
+            )
 
     def _unknown(self, told: Explanation, evidence: Evidence, nearest: int) -> None:
         told.nearest = self.vocabulary.classes[nearest]
@@ -120,10 +122,8 @@ class Explainer:
     def _logits(self, evidence: Evidence) -> Tensor:
         return evidence.logits
 
-    def _observe(
-        self, told: Explanation, evidence: Evidence, places: Sequence[Sequence[int]]
-    ) -> None:
-        pass
+    def _observe(self, told: Explanation, evidence: Evidence, places: Places) -> None:
+        """Fill in what is seen on the object."""
 
     def _shares(
         self, told: Explanation, evidence: Evidence, label: int, rival: int
@@ -131,7 +131,7 @@ class Explainer:
         name, vocabulary = self.vocabulary.classes[label], self.vocabulary
         held = {concept.text for concept in vocabulary.shared if name in concept.classes}
         active = _by_text(vocabulary.shared, evidence.shared)
-        told.shared = _largest_first({text: active[text] for text in active if text in held})
+        told.shared = largest_first({text: active[text] for text in active if text in held})
         if evidence.discriminative is None:
             return {}
         shares = self.model.bottleneck.shares(evidence.discriminative, label + 1, rival + 1)
@@ -153,74 +153,9 @@ class Explainer:
 
     def _stranger(self, told: Explanation, evidence: Evidence, nearest: int) -> list[str]:
         """Fill in what an unknown box shows, and return what may be stated of it."""
-        active = _largest_first(_by_text(self.vocabulary.shared, evidence.shared))
+        active = largest_first(_by_text(self.vocabulary.shared, evidence.shared))
         told.fired = {text: p for text, p in list(active.items())[:MOST_FIRED] if p > PRESENT}
         return []
-
-
-class SightExplainer(Explainer):
-    def __init__(
-        self, vocabulary: Vocabulary, model: ConceptModel, namer: Namer | None, sight: Sight
-    ) -> None:
-        super().__init__(vocabulary, model, namer)
-        self.sight, self.rows = sight, sight.rows.source.nonzero()[:, 0]
-        self.texts = [sight.texts[row] for row in self.rows.tolist()]
-        self.deciding = [(sight.texts[row], "seen", row) for row in self.rows.tolist()]
-        self._holders = dict(zip(self.texts, sight.holders.T[self.rows].tolist()))
-
-    def _logits(self, evidence: Evidence) -> Tensor:
-        assert evidence.seen is not None
-        return self.sight.decide(evidence.logits[None], evidence.seen[None])[0]
-
-    def _observe(
-        self, told: Explanation, evidence: Evidence, places: Sequence[Sequence[int]]
-    ) -> None:
-        assert evidence.seen is not None
-        found = sorted(
-            zip(self.texts, evidence.seen[self.rows].tolist(), places), key=lambda r: -r[1]
-        )
-        told.parts = {text: Part(round(p, 4), (x, y)) for text, p, (x, y) in found}
-        told.seen = [text for text, part in told.parts.items() if part.p >= PRESENT]
-
-    def _shares(
-        self, told: Explanation, evidence: Evidence, label: int, rival: int
-    ) -> dict[str, float]:
-        assert evidence.seen is not None and told.margin is not None
-        if rival < 0:  # concepts tell classes apart, and there is only one
-            return {APPEARANCE: told.margin}
-        shares, appearance = self.sight.shares(evidence.logits, evidence.seen, label, rival)
-        return dict(zip(self.texts, shares[self.rows].tolist())) | {APPEARANCE: float(appearance)}
-
-    def _typical(self, told: Explanation, label: int, rival: int) -> list[str]:
-        """Where some of a class's concepts can be seen, the others are the vague ones."""
-        sees_some = any(holders[label] for holders in self._holders.values())
-        return [] if sees_some else super()._typical(told, label, rival)
-
-    def _reasons(self, told: Explanation, label: int, rival: int) -> list[str]:
-        """What is plainly there, speaks for the class, and is not the rival's as well."""
-        shown = [t for t in told.seen if told.parts[t].p >= SURE and self._holders[t][label]]
-        if rival < 0:
-            return shown[:MOST_REASONS] or [APPEARANCE]
-        telling = {
-            t: s for t, s in told.shares.items() if t in shown and not self._holders[t][rival]
-        }
-        least = max(0.2, 0.15 * max(telling.values(), default=0))
-        named = [text for text, share in telling.items() if share >= least][:MOST_REASONS]
-        outweighed = told.shares[APPEARANCE] > sum(telling[text] for text in named)
-        return named + [APPEARANCE] * (outweighed or not named)
-
-    def _stranger(self, told: Explanation, evidence: Evidence, nearest: int) -> list[str]:
-        told.fired = {text: told.parts[text].p for text in told.seen[:MOST_FIRED]}
-        stated = [text for text, p in told.fired.items() if p >= SURE_OF_A_STRANGER]
-        # An absence is worth stating only of something that is otherwise like the class.
-        if sum(self._holders[text][nearest] for text in stated) >= 2:
-            usual = dict(zip(self.texts, self.sight.rows.usual[self.rows, nearest].tolist()))
-            told.lacks = {
-                text: told.parts[text].p
-                for text, often in _largest_first(usual).items()
-                if often >= PRESENT and told.parts[text].p <= HIDDEN
-            }
-        return stated[:MOST_REASONS]
 
 
 def a(noun: str) -> str:
@@ -233,5 +168,5 @@ def _by_text(concepts: Sequence[Concept], values: Tensor | None) -> dict[str, fl
     return dict(zip((c.text for c in concepts), [] if values is None else values.tolist()))
 
 
-def _largest_first(values: dict[str, float], digits: int = 3) -> dict[str, float]:
+def largest_first(values: dict[str, float], digits: int = 3) -> dict[str, float]:
     return {text: round(v, digits) for text, v in sorted(values.items(), key=lambda i: -i[1])}

@@ -4,6 +4,7 @@ Tables are (classes, concepts). A class's level is the upper quartile of its obj
 since a part is often hidden.
 """
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -110,8 +111,8 @@ def as_edits(findings: Findings) -> dict[str, Any]:
 def report(findings: Findings, path: Path) -> None:
     """A run's vocabulary is pinned, so the findings only go into a file beside it."""
     sight, wrong = findings.sight, int(findings.wrong.sum())
-    write_yaml(path, as_edits(findings), HEADING)
     unchecked = [text for text, source in zip(sight.texts, sight.rows.source) if not source]
+    write_yaml(path, as_edits(findings), f"{HEADING}# Unchecked: {json.dumps(unchecked)}\n")
     note(f"{len(sight.texts) - len(unchecked)} of {len(sight.texts)} concepts can be seen.")
     if unchecked:
         note(f"Unchecked, until detector.point teaches them: {listing(unchecked)}.")
