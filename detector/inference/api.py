@@ -75,7 +75,7 @@ class Detector:
         else:
             given = _checked_boxes(boxes, size).to(engine.device)
             found = labelled(engine.describe(sample, size, given), display.known_threshold)
-        return Result(self, size, found, engine.where(sample, size, found.boxes))
+        return Result(self, size, found, engine.where(sample, size, found))
 
     def map(self, images: Iterable[ImageLike]) -> Iterator[Result]:
         """The same results as calling it on each image in turn, sooner."""

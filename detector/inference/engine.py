@@ -59,14 +59,13 @@ class Engine:
         return Candidates(boxes, boxes, known, unknown, evidence)
 
     @torch.no_grad()
-    def where(self, sample: Sample, size: tuple[int, int], boxes: Tensor) -> Tensor:
+    def where(self, sample: Sample, size: tuple[int, int], found: Selected) -> Tensor:
         """The maps (boxes, concepts, rows, columns) of the concepts that the model can see."""
-        if not self.sight or not len(boxes):
+        boxes, maps = _rescaled(found.boxes, size, sample.size), found.evidence.maps
+        if not self.sight or maps is None or not len(boxes):
             return boxes.new_zeros(len(boxes), 0, 1, 1)
         with mixed_precision(self.device):
-            return self.sight.where(
-                sample.inputs.to(self.device), _rescaled(boxes, size, sample.size)
-            )
+            return self.sight.where(sample.inputs.to(self.device), boxes, maps)
 
 
 def detections(

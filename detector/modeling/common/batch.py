@@ -100,9 +100,11 @@ class Evidence:
     shared: Tensor | None = None  # (N, concepts)
     residual: Tensor | None = None  # (N,) the strongest residual concept
     background: Tensor | None = None  # (N,) Eq. 22: how unlike the background the box is
+    maps: Tensor | None = None  # (patches, concepts) of the whole image, so not a row for each box
 
     def present(self) -> dict[str, Tensor]:
-        values = {item.name: getattr(self, item.name) for item in fields(self)}
+        """The fields that have a row for each box."""
+        values = {f.name: getattr(self, f.name) for f in fields(self) if f.name != "maps"}
         return {name: value for name, value in values.items() if value is not None}
 
     def __getitem__(self, rows: Tensor | int) -> Self:

@@ -45,11 +45,14 @@ class Quick(OpenWorldModel):
 
     def _read(self, evidence: Evidence, batch: Batch, rois: Tensor, shown: Tensor) -> Evidence:
         """What is said to be on an object is read from the box that a user will see."""
-        looks = appearance(batch.inputs[0], rois)
+        features = batch.inputs[0]
+        looks = appearance(features, rois)
+        if self.sight:
+            maps = self.sight.maps(features)
+            evidence = replace(evidence, maps=maps, seen=self.sight(features, shown, maps))
         return replace(
             evidence,
             looks=looks,
             familiarity=self.familiarity(looks) if self.familiarity else None,
             shared=self.probe(looks, evidence.shared) if self.probe else evidence.shared,
-            seen=self.sight(batch.inputs[0], shown) if self.sight else None,
         )

@@ -15,7 +15,9 @@ HIDDEN = 512
 def patch_inputs(features: Tensor) -> Tensor:
     """(P, 3 * width): each patch's last token, an earlier one, and its neighbourhood's mean."""
     last, _, _, earlier = parts(features).unbind(-2)
-    around = F.avg_pool2d(last.permute(2, 0, 1)[None], 3, 1, 1, count_include_pad=False)
+    around = F.avg_pool2d(
+        last.contiguous()[None].permute(0, 3, 1, 2), 3, 1, 1, count_include_pad=False
+    )
     return torch.cat([last, earlier, around[0].permute(1, 2, 0)], -1).flatten(0, 1)
 
 

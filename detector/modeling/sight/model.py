@@ -6,6 +6,7 @@ Shapes: N boxes, P patches, K concepts, C known classes.
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from concepts.vocabulary import Vocabulary
 from detector.modeling.common.layers import in_fp32
@@ -15,7 +16,6 @@ from detector.settings.config import Seeing
 
 UNCHECKED, BY_TEACHER, BY_POINTS = range(3)
 LOOKS = 4  # of one concept: a bird's wing is not an aeroplane's
-ORDER = 4  # of the soft maximum over patches
 FAINT = 0.02  # weaker values count as this or as nothing, which keeps their powers normal floats
 # From a map's strength to the probability that the part is visible; see docs/explanations.md.
 SHARPNESS, OFFSET = 1.95, 0.25
@@ -88,15 +88,14 @@ class Sight(nn.Module):
         filtered = read_out(inputs, rows.filters.flatten(0, 1)).reshape(inputs.shape[0], -1, LOOKS)
         return (read_out(self.trunk(inputs), rows.readouts) + filtered.amax(2)).sigmoid()
 
-    def forward(self, features: Tensor, boxes: Tensor) -> Tensor:
+    def forward(self, features: Tensor, boxes: Tensor, maps: Tensor) -> Tensor:
         """(N, K): the probability that each concept is visible on each box's object."""
-        strength = soft_maximum(self.ownership(features, boxes), self.maps(features))
+        strength = soft_maximum(self.ownership(features, boxes), maps)
         return calibrated(strength) * (self.rows.source != UNCHECKED)
 
-    def where(self, features: Tensor, boxes: Tensor) -> Tensor:
+    def where(self, features: Tensor, boxes: Tensor, maps: Tensor) -> Tensor:
         """(N, checked concepts, rows, columns): their strength on the patches of each object."""
-        maps = self.maps(features).T[self.rows.source != UNCHECKED]
-        owned = self.ownership(features, boxes)[:, None] * maps
+        owned = self.ownership(features, boxes)[:, None] * maps.T[self.rows.source != UNCHECKED]
         return owned.unflatten(2, features.shape[:2])
 
     @in_fp32
@@ -120,9 +119,9 @@ class Sight(nn.Module):
 
 @in_fp32
 def soft_maximum(owned: Tensor, maps: Tensor) -> Tensor:
-    """Nearly the maximum over patches of owned × map, as matrix products: their Lehmer mean."""
-    owned, maps = owned.float() * (owned > FAINT), maps.clamp(min=FAINT)
-    owned_power, map_power = owned**ORDER, maps**ORDER
+    """Nearly the maximum over patches of owned × map, as matrix products: a Lehmer mean."""
+    owned, maps = F.threshold(owned.float(), FAINT, 0), maps.clamp(min=FAINT)
+    owned_power, map_power = owned.square().square(), maps.square().square()
     return ((owned_power * owned) @ (map_power * maps)) / (owned_power @ map_power).clamp(min=1e-35)
 
 

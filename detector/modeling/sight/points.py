@@ -9,7 +9,7 @@ from torch import Tensor
 from detector.modeling.common.patches import PATCH
 from detector.modeling.sight.maps import patch_inputs
 from detector.modeling.sight.model import BY_POINTS, Sight
-from detector.modeling.sight.ownership import offsets
+from detector.modeling.sight.ownership import Reach
 
 FEWEST = 2
 THRESHOLD = 0.85  # of the way from an ordinary patch to a point that the filter has not seen
@@ -53,5 +53,5 @@ def _patches(sight: Sight, point: Point) -> tuple[Tensor, Tensor]:
     inputs = sight.trunk.standardised(patch_inputs(point.features).float())
     height, width = point.features.shape[:2]
     column, row = (point.at / PATCH).long().tolist()
-    inside = offsets(point.features, point.box[None])[0][0] < 1
+    inside = Reach(point.features, point.box[None]).within()[0] > 0
     return inputs[min(row, height - 1) * width + min(column, width - 1)], inputs[inside].mean(0)

@@ -74,9 +74,9 @@ def _sightings(
     @torch.no_grad()
     def look(example: Example) -> tuple[Tensor, Tensor]:
         sample = example.sample(encoder)
-        real = sample.labels >= 0
+        features, real = sample.inputs.to(device), sample.labels >= 0
         with mixed_precision(device):
-            seen = sight(sample.inputs.to(device), sample.boxes[real].to(device))
+            seen = sight(features, sample.boxes[real].to(device), sight.maps(features))
         return seen.cpu(), sample.labels[real]
 
     seen, labels_of_boxes = map(torch.cat, zip(*spread(look, chosen, "weighing concepts")))

@@ -16,7 +16,7 @@ from detector.modeling.backbones.encoders import Encoder
 from detector.modeling.common import boxes as B
 from detector.modeling.common.batch import CROWD
 from detector.modeling.common.patches import parts
-from detector.modeling.sight.ownership import Ownership, centrality, offsets
+from detector.modeling.sight.ownership import Ownership, Reach
 from detector.training.examples import Example
 from detector.training.sight.descent import descend
 
@@ -62,7 +62,7 @@ def _tokens(features: Tensor) -> Tensor:
 
 def _prior(features: Tensor, boxes: Tensor, labels: Tensor, classes: int) -> Tensor:
     """(P, 1 + C): what a patch may be, by the boxes that it lies in. Column 0 is background."""
-    central = centrality(*offsets(features, boxes))
+    central = Reach(features, boxes).centrality()
     by_class = central.new_zeros(classes, central.shape[1]).scatter_reduce(
         0, labels[:, None].expand_as(central), central, "amax"
     )
@@ -94,8 +94,8 @@ def _rough_masks(
     """Targets and their weights (G, P). Where two boxes of one class meet, nothing is known."""
     belief = F.linear(_tokens(features), classifier).softmax(1)
     belief = F.normalize(belief * _prior(features, boxes, labels, len(classifier) - 1), p=1)
-    extent = offsets(features, boxes)[0]
-    inside = (extent < 1).float()
+    reach = Reach(features, boxes)
+    inside = reach.within()
     wanted = belief[:, labels + 1].T * inside
     contested = ((labels[:, None] == labels).float() @ inside > 1) & (wanted > 0.3)
-    return wanted, ((extent < RING) & ~contested).float()
+    return wanted, reach.within(RING) * ~contested
