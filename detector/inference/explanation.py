@@ -102,10 +102,13 @@ class Explainer:
         told.summary = a(name) + f", not {a(told.runner_up)}" * bool(others)
         if reasons := self._reasons(told, label, rival):
             told.summary += f": {', '.join(reasons)}"
-        if told.typical and reasons in ([], [APPEARANCE]):
-            told.summary += (
-                f"; typical of {a(name)} (unchecked): {', '.join(told.typical[:MOST_REASONS])}"
-            )
+        if reasons in ([], [APPEARANCE]):
+            told.summary += self._aside(told, label)
+
+    def _aside(self, told: Explanation, label: int) -> str:
+        """What can still be said where no concept is a reason."""
+        name, typical = self.vocabulary.classes[label], ", ".join(told.typical[:MOST_REASONS])
+        return typical and f"; typical of {a(name)} (unchecked): {typical}"
 
     def _unknown(self, told: Explanation, evidence: Evidence, nearest: int) -> None:
         told.nearest = self.vocabulary.classes[nearest]

@@ -19,7 +19,7 @@ from detector.modeling.concepts.model import ConceptModel
 from detector.modeling.sight.model import Sight
 from detector.modeling.sight.pretrained import Namer
 
-SURE, SURE_OF_A_STRANGER, HIDDEN = 0.7, 0.8, 0.15
+SURE, HIDDEN = 0.8, 0.15  # to be stated in a sentence
 
 
 class SightExplainer(Explainer):
@@ -60,7 +60,7 @@ class SightExplainer(Explainer):
 
     def _reasons(self, told: Explanation, label: int, rival: int) -> list[str]:
         """What is plainly there, speaks for the class, and is not the rival's as well."""
-        shown = [t for t in told.seen if told.parts[t].p >= SURE and self._holders[t][label]]
+        shown = self._shown(told, label)
         if rival < 0:
             return shown[:MOST_REASONS] or [APPEARANCE]
         telling = {
@@ -71,9 +71,16 @@ class SightExplainer(Explainer):
         outweighed = told.shares[APPEARANCE] > sum(telling[text] for text in named)
         return named + [APPEARANCE] * (outweighed or not named)
 
+    def _aside(self, told: Explanation, label: int) -> str:
+        shown = ", ".join(self._shown(told, label)[:MOST_REASONS])
+        return f"; visible: {shown}" if shown else super()._aside(told, label)
+
+    def _shown(self, told: Explanation, label: int) -> list[str]:
+        return [t for t in told.seen if told.parts[t].p >= SURE and self._holders[t][label]]
+
     def _stranger(self, told: Explanation, evidence: Evidence, nearest: int) -> list[str]:
         told.fired = {text: told.parts[text].p for text in told.seen[:MOST_FIRED]}
-        stated = [text for text, p in told.fired.items() if p >= SURE_OF_A_STRANGER]
+        stated = [text for text, p in told.fired.items() if p >= SURE]
         # An absence is worth stating only of something that is otherwise like the class.
         if sum(self._holders[text][nearest] for text in stated) >= 2:
             usual = dict(zip(self.texts, self.sight.rows.usual[self.rows, nearest].tolist()))

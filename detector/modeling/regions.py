@@ -1,5 +1,7 @@
 """Label-free proposals: the boxes of the groups that neighbouring patches merge into."""
 
+from functools import lru_cache
+
 import numpy as np
 import torch
 from sklearn.cluster import ward_tree
@@ -12,6 +14,7 @@ from detector.modeling.common.patches import PATCH, parts
 
 COMPONENTS = 32
 REGIONS = 200
+_neighbours = lru_cache(64)(grid_to_graph)
 
 
 @in_fp32
@@ -25,7 +28,7 @@ def cluster_boxes(features: Tensor) -> Tensor:
     points = (keys @ basis[:, :COMPONENTS]).numpy()
     boxes = [(x, y, x + 1, y + 1) for y in range(height) for x in range(width)]
     if len(boxes) > 1:
-        for left, right in ward_tree(points, connectivity=grid_to_graph(height, width))[0].tolist():
+        for left, right in ward_tree(points, connectivity=_neighbours(height, width))[0].tolist():
             a, b = boxes[left], boxes[right]
             boxes.append((min(a[0], b[0]), min(a[1], b[1]), max(a[2], b[2]), max(a[3], b[3])))
     distinct = np.array(list(dict.fromkeys(reversed(boxes))), dtype=np.float32)
