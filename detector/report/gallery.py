@@ -49,7 +49,8 @@ def _abridged(evidence: Explanation) -> dict[str, Any]:
 
 def _glow(strength: np.ndarray) -> dict[str, Any]:
     """The smallest window of a concept's map that holds all its bright patches, a byte each."""
-    levels = (255 * strength * (strength >= strength.max() / 3)).astype(np.uint8)
+    relative = strength / strength.max()  # the panel says how sure it is; this only says where
+    levels = (255 * relative * (relative >= 1 / 3)).astype(np.uint8)
     rows, columns = levels.nonzero()
     top, left, bottom, right = rows.min(), columns.min(), rows.max() + 1, columns.max() + 1
     return {

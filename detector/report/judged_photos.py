@@ -56,7 +56,7 @@ def _explained(detector: Detector, faults: Faults, number: int) -> tuple[np.ndar
     rows = rows[displayed | np.isin(rows, faults.wrong) | np.isin(rows, faults.covering)]
     twins = [own.argmax() for own in _likeness(table[rows], found, scored.truth.unknown)]
     found = found[torch.tensor(twins, dtype=torch.int64)]
-    return rows, Result(detector, size, found, engine.where(sample, size, found.boxes))
+    return rows, Result(detector, size, found, engine.where(sample, size, found))
 
 
 def _likeness(table: DetectionTable, found: Selected, unknown: int) -> np.ndarray:
