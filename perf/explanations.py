@@ -28,7 +28,7 @@ from owod_common.parallel import threaded
 
 NEAR = 0.15  # of the box's longer side: a peak this near a marked point is on the part
 BRUSH = 0.1  # the radius of a painted disc, in the same unit
-POINTS, DRAWS, PAINTED, TIMED = 5, 3, 30, 40
+POINTS, DRAWS, PAINTED, TIMED = 5, 3, 30, 160
 
 
 class Marked(Struct):
@@ -159,14 +159,15 @@ def timing(model: Path, photos: Sequence[Path]) -> dict[str, float]:
     """Median seconds from a file to explained boxes, in turn with the same run less its sight."""
     blind = Engine(open_run(model))
     blind.sight = blind.model.sight = None  # type: ignore[assignment]
-    detectors, times = {"with seen concepts": Detector.load(model), "without": Detector(blind)}, []
-    for photo in photos:
-        for detector in detectors.values():
+    detectors = {"with seen concepts": Detector.load(model), "without": Detector(blind)}
+    times = defaultdict(list)
+    for number, photo in enumerate(photos):
+        for name in sorted(detectors, reverse=bool(number % 2)):  # going first costs a little
             start = time.perf_counter()
-            detector(photo)
-            times.append(time.perf_counter() - start)
-    seeing, without = np.median(np.reshape(times, (-1, 2)), 0)
-    return dict(zip(detectors, (seeing, without))) | {"ratio": seeing / without}
+            detectors[name](photo)
+            times[name].append(time.perf_counter() - start)
+    ratio = np.median(np.divide(*(times[name] for name in detectors)))
+    return {name: float(np.median(times[name])) for name in detectors} | {"ratio": float(ratio)}
 
 
 def table(title: str, rows: dict[tuple[str, str], dict[str, float]]) -> str:
