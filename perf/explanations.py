@@ -166,7 +166,7 @@ def timing(model: Path, photos: Sequence[Path]) -> dict[str, float]:
             start = time.perf_counter()
             detectors[name](photo)
             times[name].append(time.perf_counter() - start)
-    ratio = np.median(np.divide(*(times[name] for name in detectors)))
+    ratio = np.median(np.divide(times["with seen concepts"], times["without"]))
     return {name: float(np.median(times[name])) for name in detectors} | {"ratio": float(ratio)}
 
 

@@ -192,9 +192,8 @@ def test_two_processes_match_one(train, run, scenes, tmp_path, monkeypatch):
         name = "method.concepts.background.basis"
         weights[name] = weights[name] @ weights[name].T
     for name in alone:
-        torch.testing.assert_close(
-            shared[name] - start[name], alone[name] - start[name], atol=2e-5, rtol=1e-3
-        )
+        moved = (weights[name].double() - start[name].double() for weights in (shared, alone))
+        torch.testing.assert_close(*moved, atol=2e-5, rtol=1e-3, msg=name)
     assert (alone["method.hidden.weight"] - start["method.hidden.weight"]).abs().max() > 1e-3
 
     monkeypatch.delenv("OWOD_FP32")

@@ -6,7 +6,6 @@ Shapes: N boxes, P patches, K concepts, C known classes.
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from concepts.vocabulary import Vocabulary
 from detector.modeling.common.layers import in_fp32
@@ -120,7 +119,7 @@ class Sight(nn.Module):
 @in_fp32
 def soft_maximum(owned: Tensor, maps: Tensor) -> Tensor:
     """Nearly the maximum over patches of owned × map, as matrix products: a Lehmer mean."""
-    owned, maps = F.threshold(owned.float(), FAINT, 0), maps.clamp(min=FAINT)
+    owned, maps = torch.where(owned > FAINT, owned.float(), 0), maps.clamp(min=FAINT)
     owned_power, map_power = owned.square().square(), maps.square().square()
     return ((owned_power * owned) @ (map_power * maps)) / (owned_power @ map_power).clamp(min=1e-35)
 
