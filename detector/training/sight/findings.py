@@ -26,6 +26,7 @@ STANDS_OUT = 0.9  # a level must pass this share of the objects that lack the co
 DOMINANCE = 0.5  # below this, the marks are on something that another text describes better
 FAINTEST = 0.15  # of the best class's level; a fainter class is not scaled up further
 USUAL_LEVEL = 0.09
+SURE_CELL = 80  # percent
 USEFUL = 0.25  # where the teacher sees a smaller share of the concepts, it is the one at fault
 HEADING = (
     "# What the teacher would change in this run's vocabulary. concepts.build --edits applies it.\n"
@@ -39,7 +40,7 @@ class Findings:
     visible: Tensor  # (concepts,) the teacher finds it where the LLM expects it
     vague: Tensor  # (concepts,) it does not, though it sees those classes well
     wrong: Tensor  # the teacher contradicts the cell
-    holders: Tensor  # the table with those cells turned
+    holders: Tensor  # the table as the teacher sees it, which the maps are fitted to
     scales: Tensor  # the score of a mark that counts as certain
 
 
@@ -66,15 +67,17 @@ def examine(marked: Sequence[Marked], sight: Sight) -> Findings:
     trusted = recognised[:, None] & (visible.sum() >= USEFUL * asked.sum())
 
     # The LLM's own doubt is needed to give a class a concept: the teacher sees legs on bicycles.
-    doubted = torch.tensor([concept.confidence for concept in sight.concepts]).T >= 30
-    gains = ~holders & clear & doubted & (levels >= 0.8 * top)
-    loses = holders & ((levels < 0.04 * top) | ((ranks < 0.75) & (levels < 0.3 * top)))
-    wrong = (gains | loses) & visible & trusted
+    confidence = torch.tensor([concept.confidence for concept in sight.concepts]).T
+    gains = ~holders & clear & (confidence >= 30) & (levels >= 0.8 * top)
+    faint = (levels < 0.04 * top) | ((ranks < 0.75) & (levels < 0.3 * top))
+    turned = (gains | (holders & faint)) & visible & trusted
+    # It also overlooks a bird's eyes. So a sure cell falls only where there is no trace.
+    wrong = turned & ((confidence <= SURE_CELL) | gains | (levels < 0.015 * top))
     vague = ~visible & asked & (trusted | ~holders).all(0)
     scales = torch.where(trusted, torch.maximum(levels, FAINTEST * top), top)
     # Scaled alike, an udder would seem as common as a wheel, so half of the difference is kept.
     scales = scales * (USUAL_LEVEL / top).sqrt()
-    return Findings(sight, present, visible, vague, wrong, holders ^ wrong, scales)
+    return Findings(sight, present, visible, vague, wrong, holders ^ turned, scales)
 
 
 def _telling(own: list[Marked]) -> list[Marked]:
