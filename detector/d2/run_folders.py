@@ -4,17 +4,15 @@ from pathlib import Path
 from typing import Any
 
 from concepts.benchmark import Benchmark
-from concepts.vocabulary import save_vocabulary
 from detector.d2.fitting import REMEDY
 from detector.d2.meta_arch import BY_METHOD, OpenWorldDetector
 from detector.runs import folder as runs
-from detector.runs.claim import check_new
 from detector.runs.identity import training_fingerprint
 from detector.runs.lineage import TrainedOn, trained_on
-from detector.runs.weights import save_tensors
+from detector.runs.saving import write_run
 from owod_common import processes
 from owod_common.errors import UserError
-from owod_common.files import file_digest, staged, write_json
+from owod_common.files import file_digest
 
 
 def load_model(run: str | Path | None = None, **options: Any) -> OpenWorldDetector:
@@ -40,7 +38,6 @@ def training_record(model: OpenWorldDetector) -> TrainedOn:
 
 
 def _write(model: OpenWorldDetector, out: Path) -> None:
-    check_new(out)
     start, vocabulary, examples = model.start, model.pinned.vocabulary, model.fitting.examples
     settings = runs.Settings(
         format=runs.FORMAT,
@@ -52,8 +49,4 @@ def _write(model: OpenWorldDetector, out: Path) -> None:
         config=model.config,
         benchmark="",
     )
-    with staged(out) as draft:
-        save_vocabulary(vocabulary, model.pinned.embeddings, draft / runs.VOCAB)
-        write_json(draft / runs.TRAINED_ON, training_record(model))
-        save_tensors(draft / runs.WEIGHTS, model.model.state_dict())
-        runs.write_settings(draft, settings)
+    write_run(out, settings, model.pinned, model.model.state_dict(), training_record(model))

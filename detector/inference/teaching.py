@@ -10,18 +10,16 @@ from msgspec import structs
 from numpy.typing import ArrayLike
 
 from concepts.benchmark import Benchmark, built_in_names
-from concepts.vocabulary import save_vocabulary
 from detector.data.images import read_frame
 from detector.inference.engine import Engine
 from detector.modeling.common import boxes as B
 from detector.modeling.sight import points
 from detector.modeling.sight.model import Sight
 from detector.runs import folder as runs
-from detector.runs.claim import check_new
 from detector.runs.lineage import trained_on
-from detector.runs.weights import load_tensors, save_tensors
+from detector.runs.saving import write_run
+from detector.runs.weights import load_tensors
 from owod_common.errors import UserError, suggestion
-from owod_common.files import staged, write_json
 
 NEARBY = 0.3  # of the image's sides: what stands in for the object, where none is found
 
@@ -62,7 +60,6 @@ def _located(engine: Engine, photo: Path, place: ArrayLike) -> points.Point:
 
 
 def save_taught(engine: Engine, photos: Sequence[Path], out: Path) -> None:
-    check_new(out)
     run, settings = engine.run, engine.run.settings
     # The loaded layers are packed for speed, so all but the concepts' rows come from the file.
     weights = load_tensors(run.path / runs.WEIGHTS) | _sight(engine).rows.state_dict(
@@ -76,11 +73,8 @@ def save_taught(engine: Engine, photos: Sequence[Path], out: Path) -> None:
     settings = structs.replace(
         settings, benchmark=moved(settings.benchmark), data_root=moved(settings.data_root)
     )
-    with staged(out) as draft:
-        save_vocabulary(run.pinned.vocabulary, run.pinned.embeddings, draft / runs.VOCAB)
-        write_json(draft / runs.TRAINED_ON, trained_on(run, Benchmark(tasks=())).including(photos))
-        save_tensors(draft / runs.WEIGHTS, weights)
-        runs.write_settings(draft, settings)
+    seen = trained_on(run, Benchmark(tasks=())).including(photos)
+    write_run(out, settings, run.pinned, weights, seen)
 
 
 def _sight(engine: Engine) -> Sight:
