@@ -2,10 +2,12 @@
 
 import math
 import random
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -16,6 +18,7 @@ from detector.modeling.backbones.encoders import Encoder, PixelEncoder
 from detector.modeling.common.batch import CROWD, Sample
 from owod_common.parallel import read_ahead
 
+T = TypeVar("T")
 Draw = tuple[int, int]  # an example's index, and the seed of this showing of it
 
 
@@ -106,3 +109,16 @@ class Feed:
 
 def step_count(images: int, batch: int, epochs: float, at_least: int) -> int:
     return max(1, at_least, math.ceil(images * epochs / batch))
+
+
+def covering(
+    images: Sequence[T], classes_of: Callable[[T], Sequence[Hashable]], per_class: int, seed: int
+) -> list[T]:
+    """A seeded few images that give each class `per_class` boxes, where it has that many."""
+    counts: Counter[Hashable] = Counter()
+    kept = []
+    for image in random.Random(seed).sample(images, len(images)):
+        if any(counts[name] < per_class for name in classes_of(image)):
+            counts.update(classes_of(image))
+            kept.append(image)
+    return kept

@@ -1,7 +1,6 @@
 """What a task trains on, and how the earlier classes stay in it."""
 
 import random
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -13,7 +12,7 @@ from detector.data.labelled import LabelledImage
 from detector.inference.engine import Engine
 from detector.modeling.common import boxes as B
 from detector.settings.config import Config
-from detector.training.examples import Example, Phase, step_count
+from detector.training.examples import Example, Phase, covering, step_count
 from owod_common.processes import spread
 
 PSEUDO_LABEL_IOU = 0.5
@@ -38,26 +37,13 @@ def plan(dataset: Dataset, task: int, config: Config) -> tuple[list[Example], li
         pool = {
             image.path: image for t in (*with_data, task) for image in dataset.training(t, classes)
         }
-        kept = choose_exemplars(list(pool.values()), keep.exemplars, config.seed)
+        kept = covering(list(pool.values()), LabelledImage.objects, keep.exemplars, config.seed)
         phases.append(
             Phase(list(range(len(images), len(images) + len(kept))), round(steps * keep.finetune))
         )
         images += kept
     dataset.problems.raise_errors()
     return [Example.of(image, classes) for image in images], phases
-
-
-def choose_exemplars(
-    images: Sequence[LabelledImage], per_class: int, seed: int
-) -> list[LabelledImage]:
-    """A seeded few images that give each class `per_class` boxes, where it has that many."""
-    counts: Counter[str] = Counter()
-    kept = []
-    for image in random.Random(seed).sample(images, len(images)):
-        if any(counts[name] < per_class for name in image.objects()):
-            counts.update(image.objects())
-            kept.append(image)
-    return kept
 
 
 def with_pseudo_labels(

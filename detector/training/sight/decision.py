@@ -3,8 +3,6 @@
 Shapes: N boxes, K concepts, C classes.
 """
 
-import random
-from collections import Counter
 from collections.abc import Sequence
 
 import torch
@@ -13,7 +11,7 @@ from torch.nn import functional as F
 
 from detector.modeling.backbones.encoders import Encoder
 from detector.modeling.sight.model import UNCHECKED, Sight
-from detector.training.examples import Example
+from detector.training.examples import Example, covering
 from owod_common.hardware import mixed_precision
 from owod_common.processes import spread
 
@@ -63,13 +61,7 @@ def _sightings(
 ) -> tuple[Tensor, Tensor]:
     """The concepts (N, K) and labels of the boxes in enough photos to cover each class."""
     photos, device = [example for example in examples if not example.mosaic], sight.fitted.device
-    counts: Counter[int] = Counter()
-    chosen = []
-    for example in random.Random(1).sample(photos, len(photos)):
-        labels = example.labels[example.labels >= 0].tolist()
-        if any(counts[label] < BOXES for label in labels):
-            counts.update(labels)
-            chosen.append(example)
+    chosen = covering(photos, lambda photo: photo.labels[photo.labels >= 0].tolist(), BOXES, seed=1)
 
     @torch.no_grad()
     def look(example: Example) -> tuple[Tensor, Tensor]:
