@@ -1,5 +1,6 @@
 """Several processes, as torchrun starts them. With one process, all of this is a plain call."""
 
+import atexit
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -16,6 +17,7 @@ from owod_common.parallel import threaded
 T = TypeVar("T")
 R = TypeVar("R")
 PATIENCE = timedelta(hours=6)  # the others wait while the first builds a vocabulary or a report
+_messages: list[torch.distributed.ProcessGroup] = []  # the one reference to the group, if any
 
 
 def join(device: torch.device) -> None:
@@ -23,6 +25,14 @@ def join(device: torch.device) -> None:
         torch.cuda.set_device(device)
     if int(os.environ.get("WORLD_SIZE", 1)) > 1 and not torch.distributed.is_initialized():
         torch.distributed.init_process_group("gloo", timeout=PATIENCE)
+        _messages.append(torch.distributed.new_group(timeout=PATIENCE))
+        atexit.register(_leave)
+
+
+def _leave() -> None:
+    """A group's threads abort the process if they free a message while Python shuts down. They
+    end with its last reference, and parts of PyTorch keep the default group for ever."""
+    torch.distributed.destroy_process_group(_messages.pop())
 
 
 @contextmanager
@@ -59,7 +69,7 @@ def gathered(value: T) -> list[T]:
     """Every process's value, on every process."""
     values = [value] * count()
     if len(values) > 1:
-        torch.distributed.all_gather_object(values, value)
+        torch.distributed.all_gather_object(values, value, *_messages)
     return values
 
 
