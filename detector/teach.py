@@ -16,6 +16,12 @@ def main(
     llm: LlmOptions,
     overrides: Overrides = None,
     out: Annotated[Path | None, Option(help="The new run [default: DISCOVERY/run].")] = None,
+    source: Annotated[
+        Path | None, Option("--from", help="The run to teach [default: the discovery's].")
+    ] = None,
+    export: Annotated[
+        list[Path] | None, Option(help="An export of CVAT or Label Studio, if not in DISCOVERY.")
+    ] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Add a task to the benchmark file, extend the vocabulary, and train from the previous run.
@@ -28,22 +34,22 @@ def main(
     from concepts.construction.versions import Builder
     from detector.data.dataset import Dataset
     from detector.data.survey import survey
-    from detector.discovery import next_task, sheets
+    from detector.discovery import next_task
+    from detector.discovery.decisions import read_decisions
+    from detector.discovery.folder import open_discovery
     from detector.evaluation.protocols import PROTOCOLS
     from detector.runs.claim import check_folder
     from detector.runs.folder import STARTER, choose_config, open_run
     from detector.workflows import task_chain
     from detector.workflows.checked_vocabulary import checked
-    from owod_common.files import read_json
 
-    origin = read_json(discovery / sheets.ORIGIN, sheets.Origin, 1)
-    previous = open_run((discovery / origin.run).resolve() if origin.run else STARTER)
+    previous = open_run(source or open_discovery(discovery).run or STARTER)
     config, parent = choose_config(training, overrides or (), previous), previous.pinned.vocabulary
-    images = (discovery / origin.images).resolve()
-    classes, labels = next_task.label_groups(discovery, images, parent.classes)
+    decisions = read_decisions(discovery, parent.classes, export or ())
+    classes, labels = next_task.new_labels(decisions, discovery, parent.classes)
     folder, rules = out or discovery / "run", PROTOCOLS["default"]
     check_folder(folder, (*parent.classes, *classes))
-    with next_task.adding_task(previous, classes, labels, images) as benchmark:
+    with next_task.adding_task(previous, classes, labels, decisions.images) as benchmark:
         dataset, task = Dataset(benchmark), parent.task + 1
         survey(dataset, task, first_task=task)
         dataset.problems.raise_errors()

@@ -18,64 +18,43 @@ from concepts.benchmark import (
     Task,
     built_in_names,
     checked,
-    clean_name,
     load_benchmark,
 )
-from detector.data.formats.annotations import ImageFolder
-from detector.data.formats.coco import read_coco, write_coco
-from detector.data.own_results import ANNOTATIONS
-from detector.discovery.sheets import NAMES
+from detector.data.formats.coco import write_coco
+from detector.discovery.decisions import Decisions
+from detector.discovery.folder import NAMES
 from detector.runs.folder import Run
 from owod_common.command import note
-from owod_common.errors import UserError, suggestion
+from owod_common.errors import UserError
 from owod_common.files import digest, read_text, write_file
 from owod_common.outputs import Outputs, replacing_file
-from owod_common.yaml_files import read_yaml, write_yaml
+from owod_common.yaml_files import write_yaml
 
 COMMAND = "detector.teach"
 
 
-def label_groups(
-    discovery: Path, images: Path, known: tuple[str, ...]
+def new_labels(
+    decisions: Decisions, discovery: Path, known: tuple[str, ...]
 ) -> tuple[tuple[str, ...], Path]:
-    """Write the named groups' boxes as labels, and return the new classes and that file.
-
-    The pre-annotations may have been corrected in a labelling tool; a category that is not called
-    group-N there is a class already.
-    """
-    names = {
-        key: clean_name(name) for key, name in read_yaml(discovery / NAMES, dict[str, str]).items()
-    }
-    annotations = read_coco(discovery / ANNOTATIONS, ImageFolder(images))
-    groups = sorted({label.name for annotation in annotations for label in annotation.labels})
-    for key in names.keys() - groups:
-        raise UserError(f"{discovery / NAMES}: there is no {key!r}{suggestion(key, groups)}")
-    names |= {
-        name: clean_name(name)
-        for name in groups
-        if not name.startswith("group-") and name not in names
-    }
-    if not names:
+    """Write the new classes' boxes as labels, and return those classes and that file."""
+    classes = tuple(name for name in decisions.classes if name not in known)
+    if not classes and decisions.classes:
+        raise UserError(f"{decisions.classes[0]!r} is known already; a task brings new classes")
+    if not classes:
         raise UserError(f"no group has a name yet; write them in {discovery / NAMES}")
-    for name in names.values():
-        if name.casefold() in map(str.casefold, known):
-            raise UserError(
-                f"{discovery / NAMES}: {name!r} is known already; a task brings new classes"
-            )
-    labelled = []
-    for annotation in annotations:
-        if objects := [
-            (names[label.name], label.box) for label in annotation.labels if label.name in names
-        ]:
-            width, height = annotation.size or (0, 0)
-            labelled.append(
-                (os.path.relpath(annotation.image, images), (int(width), int(height)), objects)
-            )
+    labelled, unused = [], bool(decisions.points or decisions.edits)
+    for photo in decisions.photos:
+        objects = [(own.name, own.box) for own in photo.boxes if own.name and own.name in classes]
+        unused |= len(objects) < len(photo.boxes)
+        if objects:
+            labelled.append((os.path.relpath(photo.path, decisions.images), photo.size, objects))
+    if unused:
+        note("Only the boxes of new classes are trained on.")
     # Named by its content: a benchmark that was taught before still needs its own labels.
     labels = discovery / f"labels-{digest(labelled)[:8]}.json"
     with Outputs(discovery, COMMAND).replacing(whole=False) as draft:
         write_coco(draft / labels.name, labelled)
-    return tuple(dict.fromkeys(names.values())), labels
+    return classes, labels
 
 
 @contextmanager

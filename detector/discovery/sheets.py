@@ -7,32 +7,21 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from msgspec import Struct
 from PIL import Image, ImageOps
 
 from detector.data.formats.coco import write_coco
 from detector.data.images import read_image
 from detector.data.own_results import ANNOTATIONS, ORIGIN
+from detector.discovery.folder import NAMES, PAGE, Discovery
 from detector.discovery.grouping import Find
+from detector.discovery.names_file import names_text
 from detector.inference.engine import Engine
 from detector.report.drawing import data_uri, jpeg
-from owod_common.files import write_file, write_json
+from owod_common.files import write_file
 from owod_common.pages import write_page
 
-NAMES, PAGE = "names.yaml", "groups.html"
 TILE, COLUMNS, MOST_TILES = 112, 8, 24
 USUAL = 0.4  # the least mean activation at which a concept is listed for a group
-NAMES_HEADING = """\
-# Write a class name after each group that is worth keeping; several groups may share one.
-# Then run: python -m detector.teach <this folder>
-"""
-
-
-class Origin(Struct):
-    """Paths from the discovery's folder."""
-
-    run: str | None  # None is the starter model
-    images: str
 
 
 def files_at_stake(out: Path) -> list[str]:
@@ -84,14 +73,11 @@ def write_groups(
         for find in members:
             objects[find.path, find.size].append((key, find.box))
 
-    def from_out(path: Path) -> str:
-        return os.path.relpath(path.resolve(), out.resolve())
-
     images = [
         (os.path.relpath(path, folder), size, own) for (path, size), own in sorted(objects.items())
     ]
     write_coco(draft / ANNOTATIONS, images)
-    write_json(draft / ORIGIN, Origin(from_out(run) if run else None, from_out(folder)))
+    Discovery.of(out, run, folder).write_origin(draft)
     write_page(
         Path(__file__).with_name(PAGE),
         draft / PAGE,
@@ -99,11 +85,7 @@ def write_groups(
         sees=bool(engine.sight),
         groups=list(zip(summaries, sheets)),
     )
-    lines = (
-        f"{s['id']}:   # {s['size']} boxes" + f", perhaps {s['name']}" * bool(s["name"])
-        for s in summaries
-    )
-    write_file(draft / NAMES, NAMES_HEADING + "".join(line + "\n" for line in lines))
+    write_file(draft / NAMES, names_text((s["id"], s["size"], s["name"]) for s in summaries))
     return summaries
 
 

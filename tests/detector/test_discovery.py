@@ -4,7 +4,8 @@ import shutil
 import pytest
 
 from concepts.benchmark import Source, Task, load_benchmark
-from detector.discovery.next_task import _with_task, label_groups
+from detector.discovery.decisions import read_decisions
+from detector.discovery.next_task import _with_task, new_labels
 from detector.discovery.sheets import files_at_stake
 from detector.runs.folder import open_run
 from owod_common.errors import UserError
@@ -47,7 +48,8 @@ def test_from_unknown_boxes_to_the_next_task(run, scenes, server, tmp_path, page
     ):
         (out / "names.yaml").write_text(names)
         with pytest.raises(UserError, match=message):
-            label_groups(out, tmp_path / "s/images", run.pinned.vocabulary.classes)
+            known = run.pinned.vocabulary.classes
+            new_labels(read_decisions(out, known), out, known)
     (out / "names.yaml").write_text("group-01: horse\ngroup-02:  # not wanted\n")
     with pytest.raises(UserError, match=r"will not overwrite \S*names.yaml"):
         Outputs(out, "detector.discover").check(files_at_stake(out))
