@@ -10,6 +10,7 @@ COMMANDS = [
     "predict",
     "point",
     "discover",
+    "review",
     "teach",
     "export",
 ]

@@ -6,9 +6,13 @@ from typing import Annotated
 from typer import Argument, Option
 
 from detector.settings.flags import Device, Display, Model
-from owod_common.command import JsonFlag, finish, run
+from owod_common.command import JsonFlag, finish, progress, run
 
-DISTANCE = 0.5
+DISTANCE, MIN_SIZE = 0.5, 5
+Distance = Annotated[float, Option(min=0, max=2, help="Lower gives smaller, purer groups.")]
+MinSize = Annotated[int, Option(min=1, help="The fewest boxes in a group.")]
+Suggest = Annotated[bool, Option(help="Suggest names, with CLIP.")]
+Nouns = Annotated[Path | None, Option(help="Names to choose from, one on each line.")]
 
 
 def main(
@@ -16,12 +20,10 @@ def main(
     display: Display,
     model: Model = None,
     out: Annotated[Path, Option(help="Where the groups go.")] = Path("discovered"),
-    distance: Annotated[
-        float, Option(min=0, max=2, help="Lower gives smaller, purer groups.")
-    ] = DISTANCE,
-    min_size: Annotated[int, Option(min=1, help="The fewest boxes in a group.")] = 5,
-    suggest: Annotated[bool, Option(help="Suggest names, with CLIP.")] = True,
-    nouns: Annotated[Path | None, Option(help="Names to choose from, one on each line.")] = None,
+    distance: Distance = DISTANCE,
+    min_size: MinSize = MIN_SIZE,
+    suggest: Suggest = True,
+    nouns: Nouns = None,
     device: Device = "auto",
     as_json: JsonFlag = False,
 ) -> None:
@@ -30,28 +32,34 @@ def main(
     \b
     Example: python -m detector.discover new-photos/ --model runs/mine/task1
     """
-    from detector.data.own_results import DISCOVER
-    from detector.discovery import grouping, sheets
+    from detector.data.own_results import ANNOTATIONS, DISCOVER
+    from detector.discovery import sheets
+    from detector.discovery.finds import Finds
+    from detector.discovery.folder import NAMES, PAGE, Discovery
     from detector.discovery.naming import Namer
+    from detector.discovery.tree import Tree
     from detector.inference.engine import Engine
     from detector.runs.folder import STARTER, open_run
     from detector.workflows.photos import find_photos
     from owod_common.outputs import Outputs
 
-    paths = find_photos([folder])
+    discovery = Discovery.of(out, model, folder)
+    paths = find_photos([discovery.images])
     with Outputs(out, DISCOVER).replacing(sheets.files_at_stake(out)) as draft:
-        engine = Engine(open_run(model or STARTER), device, cached=True)
-        namer = Namer(nouns) if suggest else None
-        groups = grouping.group(grouping.find_unknowns(engine, paths, display), distance, min_size)
-        summaries = sheets.write_groups(groups, engine, namer, folder, model, out, draft)
-    files = {
-        "report": out / sheets.PAGE,
-        "annotations": out / sheets.ANNOTATIONS,
-        "names": out / sheets.NAMES,
-    }
+        opened = open_run(model or STARTER)
+        namer = Namer(nouns, opened.pinned.vocabulary) if suggest else None
+        finds = Finds(opened, folder, display)
+        if unseen := finds.unseen(paths):
+            looking = finds.look(unseen, Engine(opened, device, cached=True))
+            list(progress(looking, "looking", total=len(unseen)))
+        tree = Tree(finds.of(paths), finds.file)
+        groups = tree.groups(distance, min_size)
+        summaries = sheets.write_groups(groups, tree, finds, namer, discovery, draft)
+    files = {"report": out / PAGE, "annotations": out / ANNOTATIONS, "names": out / NAMES}
     text = (
-        f"{len(groups)} groups in {len(paths)} photos. Look at {files['report']}, name those worth "
-        f"keeping in {files['names']}, then run: python -m detector.teach {out}"
+        f"{len(groups)} groups in {len(paths)} photos. Name and teach them in a page, with: "
+        f"python -m detector.review {out}\nOr look at {files['report']}, write their names in "
+        f"{files['names']}, then run: python -m detector.teach {out}"
     )
     finish({"groups": summaries, **files}, text, as_json=as_json)
 

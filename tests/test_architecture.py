@@ -13,6 +13,7 @@ CHAINING = (
     "checked_vocabulary.py",
     "teach.py",
     "discovery/naming.py",
+    "reviewing/concept_files.py",
 )
 
 
@@ -28,7 +29,7 @@ LAYERS = {
         "training evaluation",
         "report",
         "discovery d2",
-        "workflows",
+        "reviewing workflows",
     ],
     "detector.modeling": [
         "common",

@@ -19,8 +19,11 @@ from owod_common.files import MEGABYTE
 MAX_MEGABYTES = 1000  # of label files, unpacked
 LABEL_SUFFIXES = (".json", ".xml", ".txt", ".names", ".yaml")
 OWN_FILES = re.compile(rf"{ANNOTATIONS}|{MARKS}|labels-[0-9a-f]{{8}}\.json")
-UNPACKED = ("result.json", "annotations.xml", "annotations/instances*.json", "instances*.json")
-UNPACKED += ("labelmap.txt", "obj.names", "notes.json", "data.yaml", "Annotations/*.xml")
+UNPACKED = [
+    *("result.json", "annotations/instances*.json", "instances*.json"),
+    *("annotations.xml", "labelmap.txt", "Annotations/*.xml"),
+    *("obj.names", "notes.json", "data.yaml"),
+]
 
 
 def exports_in(discovery: Path) -> list[Path]:

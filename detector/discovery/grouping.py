@@ -1,12 +1,11 @@
-"""Unknown boxes of many photos, gathered into groups that look alike."""
+"""The unknown boxes of photos, each with the look that it is grouped by."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import torch
-from sklearn.cluster import AgglomerativeClustering
 from torch.nn import functional as F
 
 from detector.data.images import read_frame
@@ -16,11 +15,9 @@ from detector.modeling.backbones.encoders import FrozenEncoder
 from detector.modeling.common import boxes as B
 from detector.modeling.quick.familiarity import appearance
 from detector.settings.flags import Display
-from owod_common.command import note, progress
+from owod_common.command import note
 from owod_common.errors import UserError
 from owod_common.parallel import threaded
-
-MOST_BOXES = 12_000  # clustering holds all their distances
 
 
 @dataclass(frozen=True)
@@ -33,7 +30,9 @@ class Find:
     concepts: np.ndarray  # its seen concepts; in a run that sees none, its shared ones
 
 
-def find_unknowns(engine: Engine, paths: Sequence[Path], display: Display) -> list[Find]:
+def find_unknowns(engine: Engine, paths: Sequence[Path], display: Display) -> Iterator[list[Find]]:
+    """Those of each photo in turn."""
+
     def look(path: Path) -> list[Find]:
         try:
             frame, sample = read_frame(path), engine.encoder.load(path)
@@ -58,36 +57,16 @@ def find_unknowns(engine: Engine, paths: Sequence[Path], display: Display) -> li
         told = found.evidence.seen if engine.sight else shared
         scaled = boxes * B.twice(torch.tensor(size) / torch.tensor(sample.size))
         columns = (
-            F.normalize(looks.cpu(), dim=1).numpy(),
-            (boxes[:, :0] if told is None else told).cpu().numpy(),
+            F.normalize(looks.cpu(), dim=1).half().numpy(),
+            (boxes[:, :0] if told is None else told).cpu().half().numpy(),
         )
-        return [
-            Find(path, size, *row) for row in zip(scaled.tolist(), found.scores.tolist(), *columns)
-        ]
+        corners = scaled.double().round(decimals=1).tolist()  # as the files will have them
+        return [Find(path, size, *row) for row in zip(corners, found.scores.tolist(), *columns)]
 
-    finds = [
-        find for own in progress(threaded(look, paths), "looking", total=len(paths)) for find in own
-    ]
-    if len(finds) > MOST_BOXES:
-        note(f"Grouping the best {MOST_BOXES:,} of {len(finds):,} unknown boxes.")
-    return sorted(finds, key=lambda find: -find.score)[:MOST_BOXES]
+    return threaded(look, paths)
 
 
-def group(finds: Sequence[Find], distance: float, smallest: int) -> list[list[Find]]:
-    """Groups, the largest first, each with its most typical box first."""
-    if len(finds) < max(2, smallest):
-        return []
-    looks = np.stack([find.look for find in finds]).astype(np.float64)
-    looks -= 0.5 * looks.mean(0)  # not all of it: the photos may show a single kind of thing
-    looks /= np.linalg.norm(looks, axis=1, keepdims=True)
-    clustering = AgglomerativeClustering(
-        None, metric="cosine", linkage="average", distance_threshold=distance
-    )
-    labels, groups = clustering.fit_predict(looks), []
-    for label in np.unique(labels):
-        rows = np.flatnonzero(labels == label)
-        if len(rows) >= smallest:
-            groups.append(
-                [finds[row] for row in rows[np.argsort(-looks[rows] @ looks[rows].mean(0))]]
-            )
-    return sorted(groups, key=len, reverse=True)
+def concepts_told(engine: Engine) -> list[str]:
+    """The texts of a find's `concepts`."""
+    concepts = engine.sight.concepts if engine.sight else engine.run.pinned.vocabulary.shared
+    return [concept.text for concept in concepts]

@@ -78,6 +78,7 @@ class Given:
 
     marks: Marks
     versions: dict[str, tuple[str, ...]]  # for each photo, in each file; the last one counts
+    exported: frozenset[str]  # the photos whose boxes are an export's
     last_group: int  # the highest number that a group has in those files
 
     def under(self, reviewed: Mapping[str, Mark]) -> Marks:
@@ -129,7 +130,8 @@ def read_given(discovery: Discovery, spelled: Spelling, exports: Sequence[Path] 
     for file, annotation in latest.values():
         marks |= marks_of(annotation, discovery, spelled, file, classes)
     numbers = (int(found[1]) for name in (*labels, *names) if (found := GROUP.fullmatch(name)))
-    return Given(marks, versions, max(numbers, default=0))
+    exported = frozenset(photo for photo, (file, _) in latest.items() if file != first)
+    return Given(marks, versions, exported, max(numbers, default=0))
 
 
 def marks_of(

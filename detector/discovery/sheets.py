@@ -1,92 +1,126 @@
 """What a discovery leaves for a person: sheets of crops, pre-annotations, a file for names."""
 
-import os
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from itertools import islice, zip_longest
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image
 
 from detector.data.formats.coco import write_coco
 from detector.data.images import read_image
 from detector.data.own_results import ANNOTATIONS, ORIGIN
-from detector.discovery.folder import NAMES, PAGE, Discovery
+from detector.discovery import crops, naming
+from detector.discovery.exports import exports_in
+from detector.discovery.finds import Finds
+from detector.discovery.folder import MARKS, NAMES, PAGE, Discovery
 from detector.discovery.grouping import Find
 from detector.discovery.names_file import names_text
-from detector.inference.engine import Engine
+from detector.discovery.tree import Rows, Tree
+from detector.report.colours import UNKNOWN_COLOUR
 from detector.report.drawing import data_uri, jpeg
+from detector.report.gallery import PHOTO_SIDE, in_percent
 from owod_common.files import write_file
 from owod_common.pages import write_page
 
+T = TypeVar("T")
 TILE, COLUMNS, MOST_TILES = 112, 8, 24
-USUAL = 0.4  # the least mean activation at which a concept is listed for a group
+MOST_PHOTOS = 600  # in the page, which is one file
 
 
 def files_at_stake(out: Path) -> list[str]:
-    """What a discovery in `out` may replace; the number of its sheets is not known beforehand."""
-    there = (path.relative_to(out).as_posix() for path in out.glob("sheets/group-*.jpg"))
-    return [NAMES, ANNOTATIONS, PAGE, ORIGIN, *there]
+    """What a discovery in `out` may replace, or would leave with the wrong groups or photos. The
+    number of its sheets is not known beforehand."""
+    there = (*out.glob("sheets/group-*.jpg"), *exports_in(out))
+    return [
+        NAMES,
+        ANNOTATIONS,
+        PAGE,
+        ORIGIN,
+        MARKS,
+        *(p.relative_to(out).as_posix() for p in there),
+    ]
+
+
+def spread(items: Sequence[T], most: int) -> list[T]:
+    """From the most typical to the least, so that a mixed group looks mixed."""
+    return [items[i] for i in np.unique(np.linspace(0, len(items) - 1, most).astype(int))]
 
 
 def write_groups(
-    groups: Sequence[Sequence[Find]],
-    engine: Engine,
-    name_of: Callable[[Sequence[Image.Image]], str] | None,
-    folder: Path,
-    run: Path | None,
-    out: Path,
+    groups: Sequence[Rows],
+    tree: Tree,
+    finds: Finds,
+    name_of: naming.Namer | None,
+    discovery: Discovery,
     draft: Path,
 ) -> list[dict[str, Any]]:
-    """The files are written into `draft`, with paths that hold once they are in `out`."""
-    summaries, sheets = [], []
-    concepts = engine.sight.concepts if engine.sight else engine.run.pinned.vocabulary.shared
-    objects: dict[tuple[Path, tuple[int, int]], list[tuple[str, Sequence[float]]]] = defaultdict(
+    """The files are written into `draft`, with paths that hold once they are in the discovery."""
+    summaries: list[dict[str, Any]] = []
+    sheets, shown, hints = [], [], []
+    objects: dict[tuple[str, tuple[int, int]], list[tuple[str, Sequence[float]]]] = defaultdict(
         list
     )
-    for number, members in enumerate(groups, 1):
-        key = f"group-{number:02}"
-        # From the most typical to the least, so that a mixed group looks mixed.
-        crops = [
-            _crop(members[i])
-            for i in np.unique(np.linspace(0, len(members) - 1, MOST_TILES).astype(int))
-        ]
-        sheet = _sheet(crops)
+    for number, rows in enumerate(groups, 1):
+        key, members = f"group-{number:02}", [tree.finds[row] for row in rows]
+        shown.append(spread(members, MOST_TILES))
+        sheet = _sheet(shown[-1])
         write_file(draft / "sheets" / f"{key}.jpg", jpeg(sheet))
         sheets.append(data_uri(sheet, TILE * COLUMNS))
-        typical = np.mean([find.concepts for find in members], 0)
+        typical = (crops.crop(f.path, f.size, f.box, naming.SIDE) for f in members[: naming.CROPS])
+        name, known = name_of(list(typical)) if name_of else (None, False)
+        hints.append(f"more of the known class {name}" if known else name)
         summaries.append(
             {
                 "id": key,
-                "name": name_of(crops) if name_of else None,
+                "name": None if known else name,
+                "known": name if known else None,
                 "size": len(members),
-                "concepts": {
-                    concepts[j].text: round(float(typical[j]), 2)
-                    for j in np.argsort(-typical)[:5]
-                    if typical[j] >= USUAL
-                },
-                "sheet": str(out / "sheets" / f"{key}.jpg"),
+                "concepts": tree.usual(rows, finds.concepts),
+                "sheet": str(discovery.path / "sheets" / f"{key}.jpg"),
                 "boxes": [_record(find) for find in members],
             }
         )
         for find in members:
-            objects[find.path, find.size].append((key, find.box))
+            objects[discovery.name_of(find.path), find.size].append((key, find.box))
 
-    images = [
-        (os.path.relpath(path, folder), size, own) for (path, size), own in sorted(objects.items())
-    ]
-    write_coco(draft / ANNOTATIONS, images)
-    Discovery.of(out, run, folder).write_origin(draft)
+    write_coco(draft / ANNOTATIONS, [(*photo, own) for photo, own in sorted(objects.items())])
+    discovery.write_origin(draft)
     write_page(
         Path(__file__).with_name(PAGE),
         draft / PAGE,
         title="Unknown objects",
-        sees=bool(engine.sight),
-        groups=list(zip(summaries, sheets)),
+        sees=finds.sees,
+        columns=COLUMNS,
+        groups=list(zip(summaries, hints, sheets)),
+        data=_in_photos(shown, discovery),
     )
-    write_file(draft / NAMES, names_text((s["id"], s["size"], s["name"]) for s in summaries))
+    lines = ((own["id"], own["size"], hint) for own, hint in zip(summaries, hints))
+    write_file(draft / NAMES, names_text(lines))
     return summaries
+
+
+def _in_photos(shown: Sequence[Sequence[Find]], discovery: Discovery) -> dict[str, Any]:
+    """Each tile's box, and the photos of as many as fit, taken from all groups in turn."""
+    sizes = {find.path: find.size for turn in zip_longest(*shown) for find in turn if find}
+    photos = {
+        discovery.name_of(path): {
+            "size": size,
+            "image": data_uri(read_image(path, PHOTO_SIDE), PHOTO_SIDE),
+        }
+        for path, size in islice(sizes.items(), MOST_PHOTOS)
+    }
+    tiles = [
+        [
+            {"photo": discovery.name_of(f.path), "box": in_percent(f.box, f.size)}
+            | {"label": "unknown", "score": round(f.score, 3), "colour": UNKNOWN_COLOUR}
+            for f in own
+        ]
+        for own in shown
+    ]
+    return {"photos": photos, "tiles": tiles}
 
 
 def _record(find: Find) -> dict[str, Any]:
@@ -95,21 +129,9 @@ def _record(find: Find) -> dict[str, Any]:
     return {"image_id": find.path.stem, "bbox": box, "score": round(find.score, 3)}
 
 
-def _crop(find: Find) -> Image.Image:
-    image = read_image(find.path, 800)
-    x0, y0, x1, y1 = (round(value * image.width / find.size[0]) for value in find.box)
-    crop = image.crop((x0, y0, max(x1, x0 + 2), max(y1, y0 + 2)))
-    crop.thumbnail((224, 224))
-    square = Image.new("RGB", (max(crop.size),) * 2, "white")
-    square.paste(crop, ((square.width - crop.width) // 2, (square.height - crop.height) // 2))
-    return square
-
-
-def _sheet(crops: Sequence[Image.Image]) -> Image.Image:
-    sheet = Image.new("RGB", (TILE * COLUMNS, TILE * -(-len(crops) // COLUMNS)), "white")
-    for index, crop in enumerate(crops):
-        sheet.paste(
-            ImageOps.fit(crop, (TILE - 4, TILE - 4)),
-            (TILE * (index % COLUMNS), TILE * (index // COLUMNS)),
-        )
+def _sheet(finds: Sequence[Find]) -> Image.Image:
+    sheet = Image.new("RGB", (TILE * COLUMNS, TILE * -(-len(finds) // COLUMNS)), "white")
+    for index, find in enumerate(finds):
+        place = TILE * (index % COLUMNS) + 2, TILE * (index // COLUMNS) + 2
+        sheet.paste(crops.in_context(find.path, find.size, find.box, TILE - 4), place)
     return sheet

@@ -33,13 +33,20 @@ def test_from_unknown_boxes_to_the_next_task(run, scenes, server, tmp_path, page
         env={"OMP_NUM_THREADS": 2},  # so that several photos are worked on at once
     )
     groups, out = found["groups"], tmp_path / "discovered"
-    assert len(groups) >= 2 and all(group["name"] for group in groups)
+    assert len(groups) >= 2 and all(group["name"] or group["known"] for group in groups)
     # The unknown trucks show wheels, and a group that shows no known concept lists none.
     assert 0 < sum("wheels" in group["concepts"] for group in groups) < len(groups) / 2
     coco = json.loads((out / "annotations.json").read_text())
     assert len(coco["annotations"]) == sum(group["size"] for group in groups)
     page.goto((out / "groups.html").as_uri())
     assert page.locator("img").count() == len(groups)
+    page.locator(".tiles button").first.click()
+    assert (
+        page.locator("dialog img")
+        .get_attribute("alt")
+        .startswith(groups[0]["boxes"][0]["image_id"])
+    )
+    assert page.locator("dialog .box").count() == 1
 
     for names, message in (
         ("group-01:", "no group has a name"),

@@ -59,7 +59,7 @@ def test_results_hold_no_metadata_and_no_absolute_path_and_are_not_photos(projec
             assert str(project.path.parent.parent).encode() not in content, path
             embedded = re.findall(rb"image/jpeg;base64,([\w+/=]+)", content)
             pictures += [*map(base64.b64decode, embedded), *[content] * (path.suffix == ".jpg")]
-    assert len(pictures) == 7  # the evaluation's three; a drawn copy and a sheet, each embedded too
+    assert len(pictures) == 8  # the evaluation's 3; a drawn copy and a sheet, embedded too; a photo
     for picture in pictures:
         assert [name for name, _ in Image.open(io.BytesIO(picture)).applist] == ["APP0"]
         assert SECRET not in picture

@@ -1,0 +1,1 @@
+"""The review page: its server, and what each action does to a discovery's files."""
