@@ -8,13 +8,13 @@ from concepts.construction.amendment import amend
 from concepts.construction.edits import Edits
 from concepts.vocabulary import LATEST, Pinned
 from detector.data.dataset import Dataset
+from detector.modeling.backbones.teacher import Teacher
 from detector.modeling.sight.model import Sight
 from detector.runs.folder import SETTINGS, open_run
 from detector.settings.config import Config
 from detector.training import retention
 from detector.training.sight.findings import as_edits, examine
 from detector.training.sight.fit import consult
-from detector.training.sight.teacher import Teacher
 from owod_common import processes
 from owod_common.command import note
 from owod_common.files import write_file

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from detector.modeling.backbones.encoders import Encoder
+from detector.modeling.backbones.teacher import Teacher
 from detector.modeling.sight.maps import TextSpace
 from detector.modeling.sight.model import BY_POINTS, BY_TEACHER, UNCHECKED, Sight
 from detector.modeling.sight.pretrained import Pretrained, load_pretrained
@@ -16,7 +17,6 @@ from detector.training.sight.findings import Findings, examine
 from detector.training.sight.marks import Marked, choose_specimens, mark
 from detector.training.sight.owners import fit_ownership
 from detector.training.sight.prototypes import steadied
-from detector.training.sight.teacher import Teacher
 
 
 def consult(teacher: Teacher, sight: Sight, examples: Sequence[Example]) -> list[Marked]:

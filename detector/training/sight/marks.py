@@ -13,9 +13,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from detector.modeling.backbones.teacher import Teacher
 from detector.modeling.common import boxes as B
 from detector.training.examples import Example
-from detector.training.sight.teacher import Teacher
 from owod_common.processes import spread
 
 MARKS = 6

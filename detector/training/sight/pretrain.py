@@ -15,6 +15,7 @@ from typer import Option
 from concepts.benchmark import load_benchmark
 from detector.data.dataset import Dataset
 from detector.modeling.backbones.encoders import FrozenEncoder
+from detector.modeling.backbones.teacher import Teacher
 from detector.modeling.common import boxes as B
 from detector.modeling.quick.familiarity import appearance
 from detector.modeling.sight.pretrained import FILE, Namer, Pretrained
@@ -25,7 +26,6 @@ from detector.training.sight import student
 from detector.training.sight.descent import descend
 from detector.training.sight.marks import choose_specimens, mark
 from detector.training.sight.owners import fit_ownership
-from detector.training.sight.teacher import Teacher
 from owod_common.command import run
 from owod_common.files import read_lines
 from owod_common.hardware import keep_freed_memory, pick_device

@@ -10,13 +10,13 @@ from concepts.construction.edits import edit_log, load_edits
 from concepts.vocabulary import load_vocabulary, save_vocabulary
 from detector import Detector
 from detector.data.dataset import Dataset
+from detector.modeling.backbones.teacher import Teacher
 from detector.modeling.sight.model import Sight
 from detector.settings.config import Seeing, load_config
 from detector.training.examples import Example
 from detector.training.sight.findings import examine
 from detector.training.sight.fit import consult
 from detector.training.sight.marks import choose_specimens
-from detector.training.sight.teacher import Teacher
 from detector.workflows.checked_vocabulary import checked
 from tests.support import PARTS, SMALL, made_up
 
