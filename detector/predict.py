@@ -18,6 +18,7 @@ def main(
     boxes: Annotated[
         Path | None, Option(help="Explain the boxes of this detections file, and find no others.")
     ] = None,
+    tiles: Annotated[bool, Option(help="Look piece by piece where objects are small.")] = True,
     device: Device = "auto",
     as_json: JsonFlag = False,
 ) -> None:
@@ -35,7 +36,9 @@ def main(
     from detector.inference.api import Detector
     from detector.workflows.predict_photos import predict
 
-    done = predict(Detector.load(model, device=device, **asdict(display)), paths, out, given)
+    done = predict(
+        Detector.load(model, device=device, tiles=tiles, **asdict(display)), paths, out, given
+    )
     text = (
         f"{done.known} known and {done.unknown} unknown objects in {done.images} images"
         f"{f' ({len(done.failed)} skipped)' * bool(done.failed)}.\n"

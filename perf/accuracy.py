@@ -1,136 +1,152 @@
-"""The quick recipe's accuracy, with the default method and settings."""
+"""Accuracy at the default settings: beside the peers, and under --strict."""
 
-import statistics
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
-import numpy as np
 from typer import Option
 
-from concepts.vocabulary import load_vocabulary
+from concepts.benchmark import load_benchmark
+from concepts.vocabulary import shipped
 from detector.data.dataset import Dataset
+from detector.data.labelled import LabelledImage
+from detector.evaluation.detections import DetectionTable
+from detector.evaluation.leaks import held_out
 from detector.evaluation.metrics import Metrics
-from detector.evaluation.model_pass import Evaluation, concept_aucs, evaluate_run
+from detector.evaluation.model_pass import as_table, evaluate_run
 from detector.evaluation.protocols import PROTOCOLS
 from detector.evaluation.scoring import score
-from detector.evaluation.table import columns, markdown
+from detector.evaluation.table import markdown
 from detector.inference.engine import Engine
-from detector.runs.folder import open_run
+from detector.inference.selection import Selected
+from detector.modeling.backbones.teacher import spoken_names
+from detector.runs.folder import STARTER, open_run
 from owod_common.command import run
+from owod_common.processes import spread
 from perf.jobs import result_of
+from perf.peers import Detr, OwlVit
 
-RULES = PROTOCOLS["default"]
-TARGETS = {
-    "voc-10-10 task 1: known mAP": 76,
-    "voc-10-10 task 1: U-Recall at 100 boxes": 76,
-    "voc-10-10 task 1: U-Recall at 10 boxes": 45,
-    "voc-10-10 task 1: A-OSE cut by rectification, %": 50,
-    "voc-10-10 task 1: mAP change by rectification": -0.5,
-    "voc-10-10 task 1: concept AUC on unknown objects, ×100": 85,
-    "voc-10-10 task 2: mAP over 20 classes": 74,
-    "voc-10-10 task 2: mAP change of the first ten": -2,
-    "four-tasks task 1: known mAP": 63,
-    "four-tasks task 1: U-Recall at 100 boxes": 40,
-    "aerial task 1: known mAP": 70,
-    "aerial task 1: U-Recall at 100 boxes": 40,
+FOUR, TEN, AERIAL = "everyday/four-tasks.yaml", "everyday/voc-10-10.yaml", "aerial/two-tasks.yaml"
+VOCABULARIES = {FOUR: "m-owodb", TEN: "voc-10-10"}  # the built-in benchmarks with these classes
+RULES, UNCUT = PROTOCOLS["default"], replace(PROTOCOLS["default"], known_cut=0)
+KNOWN = {"AP 0.5:0.95": "map_coco", "AP 0.5": "map_known", "calibration": "calibration_error"}
+UNKNOWN = {"U-Recall": "u_recall", "at 10": "u_recall_10", "U-AP": "u_ap"}
+SHOWN = {
+    "shown: precision": "shown_unknown_precision",
+    "recall": "shown_unknown_recall",
+    "on known": "shown_unknown_on_known",
+    "huge": "shown_unknown_huge",
+}
+BY_TASK = {"previous": "map_previous", "current": "map_current"}
+PARTS = "quick accurate peers aerial voc methods strict-aerial four"
+STRICT: dict[str, list[tuple[str, str, int]]] = {  # benchmark, method, last task
+    "voc": [(TEN, "ipow", 2)],
+    "methods": [(TEN, "orthogonal", 1), (TEN, "combined", 1)],
+    "strict-aerial": [(AERIAL, "ipow", 1)],
+    "four": [(FOUR, "ipow", 4)],
 }
 
 
-def evaluated(path: str, *overrides: str) -> tuple[Evaluation, Dataset]:
-    trained = open_run(Path(path))
-    dataset = Dataset(trained.benchmark())
-    return evaluate_run(Engine(trained, overrides=overrides, cached=True), dataset, RULES), dataset
+def cells(metrics: Metrics, columns: dict[str, str]) -> dict[str, str]:
+    values = {title: getattr(metrics, field) for title, field in columns.items()}
+    return {
+        title: "" if value is None else f"{value:.{3 if title == 'calibration' else 1}f}"
+        for title, value in values.items()
+    }
 
 
-def voc_figures(first: dict[str, Any], second: dict[str, Any]) -> tuple[list[float], Metrics]:
-    """The values of the first eight targets; and the metrics with random unknown scores."""
-    plain, dataset = evaluated(first["run"], "concepts.rectify=false")
-    own, later = first["metrics"], second["metrics"]
-    count = len(load_vocabulary(first["vocab"]).vocabulary.shared)
-    following, unknown = (
-        load_vocabulary(second["vocab"]).vocabulary,
-        dataset.benchmark.task(2).classes,
-    )
-    # The activations do not depend on rectification.
-    aucs = concept_aucs(plain.sightings, "shared", following.shared[:count], unknown)
-    table = plain.table
-    shuffled = np.where(
-        table.labels == plain.scored.truth.unknown,
-        np.random.default_rng(0).random(len(table.scores)),
-        table.scores,
-    )
-    by_chance = score(
-        replace(table, scores=shuffled), plain.scored.images, dataset, 1, RULES
-    ).metrics
-    unrectified = plain.scored.metrics
+class Bench:
+    def __init__(self, data: Path, out: Path) -> None:
+        self.data, self.out, self.everyday = data, out, Dataset(load_benchmark(data / FOUR))
+
+    def pipeline(self, benchmark: str, name: str, last: int, *flags: str) -> list[dict[str, Any]]:
+        """Runs that are finished under `out` are not trained again."""
+        words: list[object] = ["--benchmark", self.data / benchmark, "--last-task", last, *flags]
+        for task in range(1, last + 1) if benchmark in VOCABULARIES else ():
+            pinned = shipped(load_benchmark(VOCABULARIES[benchmark]), task)
+            words += ["--vocab", pinned and pinned.path]
+        out = self.out / f"{Path(benchmark).parent.name}-{Path(benchmark).stem}-{name}"
+        return result_of("detector.pipeline", *words, "--out", out)["tasks"]
+
+    def ours(self, path: Path) -> dict[str, str]:
+        engine = Engine(open_run(path), cached=True)
+        test = held_out(engine.run, self.everyday)
+        voc, coco = (
+            evaluate_run(engine, self.everyday, RULES, replace(test, images=own)).scored.metrics
+            for own in _halves(test.images)
+        )
+        return cells(voc, KNOWN) | cells(coco, UNKNOWN | SHOWN)
+
+    def theirs(self, detect: Callable[[Path], Selected], *, open_world: bool) -> dict[str, str]:
+        """With no cut on their scores, which are not probabilities."""
+
+        def scored(images: Sequence[LabelledImage]) -> Metrics:
+            count = len(self.everyday.benchmark.known(1))
+            tables = spread(
+                lambda n: as_table(detect(images[n].path), n, count), range(len(images)), "peer"
+            )
+            return score(DetectionTable.joined(tables), images, self.everyday, 1, UNCUT).metrics
+
+        voc, coco = _halves(self.everyday.test())
+        row = dict.fromkeys(KNOWN | UNKNOWN | SHOWN, "") | cells(scored(voc), KNOWN)
+        return row | (cells(scored(coco), UNKNOWN) if open_world else {})
+
+
+def _halves(images: Sequence[LabelledImage]) -> list[list[LabelledImage]]:
+    """VOC's photos, and COCO's."""
+    return [[i for i in images if ("VOC2007" in i.path.parts) == voc] for voc in (True, False)]
+
+
+def _rows(name: str, tasks: Sequence[dict[str, Any]]) -> list[dict[str, str]]:
+    columns = KNOWN | BY_TASK | UNKNOWN | SHOWN
     return [
-        own["map_known"],
-        own["u_recall"],
-        own["u_recall_10"],
-        100 * (1 - own["a_ose"] / unrectified.a_ose),
-        own["map_known"] - unrectified.map_known,
-        100 * statistics.mean(aucs.values()),
-        later["map_known"],
-        later["map_previous"] - own["map_known"],
-    ], by_chance
+        {"": f"{name}, task {number}", **cells(msgspec.convert(own["metrics"], Metrics), columns)}
+        for number, own in enumerate(tasks, 1)
+    ]
 
 
 def main(
     data: Annotated[Path, Option(help="The folder that holds everyday/ and aerial/.")],
     out: Path = Path("runs/accuracy"),
-    seeds: int = 3,
-    controls: Annotated[
-        bool, Option(help="Also train with a shuffled map, and with no concepts.")
-    ] = True,
+    only: Annotated[list[str] | None, Option(help=f"Any of: {PARTS}.")] = None,
 ) -> None:
-    """Print the accuracy table, and what the concepts add."""
+    """Print the figures that owe something to the teacher's boxes, then the strict ones."""
+    bench, vocabulary = Bench(data, out), open_run(STARTER).pinned.vocabulary
 
-    def pipeline(benchmark: str, name: str, *flags: object) -> list[dict[str, Any]]:
-        return result_of(
-            "detector.pipeline", "--benchmark", data / benchmark, "--out", out / name, *flags
-        )["tasks"]
+    def wanted(part: str) -> bool:
+        return not only or part in only
 
-    voc = [
-        pipeline("everyday/voc-10-10.yaml", f"voc-seed{seed}", "--seed", seed)
-        for seed in range(seeds)
-    ]
-    figures, by_chance = zip(*(voc_figures(*tasks) for tasks in voc))
-    values = list(zip(*figures))
-    for benchmark, name in (
-        ("everyday/four-tasks.yaml", "four-tasks"),
-        ("aerial/two-tasks.yaml", "aerial"),
-    ):
-        metrics = pipeline(benchmark, name, "--last-task", 1)[0]["metrics"]
-        values += [(metrics["map_known"],), (metrics["u_recall"],)]
-    rows = [
-        {
-            "": name,
-            "mean": f"{np.mean(own):.1f}",
-            "range": f"{min(own):.1f} to {max(own):.1f}" * (len(own) > 1),
-        }
-        | {"target": target, "met": "yes" if np.mean(own) >= target else "no"}
-        for (name, target), own in zip(TARGETS.items(), values)
-    ]
-    print(markdown(rows))
-
-    variants = {
-        "default": Metrics(**voc[0][0]["metrics"]),
-        "its unknown boxes in random order": by_chance[0],
+    beside = {}
+    if wanted("quick"):
+        beside["quick: the starter"] = bench.ours(STARTER)
+    if wanted("accurate"):
+        trained = bench.pipeline(FOUR, "accurate", 1, "--recipe", "accurate")[0]["run"]
+        beside["accurate"] = bench.ours(Path(trained))
+    if wanted("peers"):
+        beside["OWL-ViT B/32"] = bench.theirs(OwlVit(spoken_names(vocabulary)), open_world=True)
+        beside["DETR R50"] = bench.theirs(Detr(vocabulary.classes), open_world=False)
+    tables = {
+        "Not strict: known classes on VOC's photos, unknown ones on COCO's": [
+            {"": name, **row} for name, row in beside.items()
+        ],
+        "Not strict": _rows("aerial", bench.pipeline(AERIAL, "ipow", 1))
+        if wanted("aerial")
+        else [],
+        "Strict": [
+            row
+            for part, runs in STRICT.items()
+            for benchmark, method, last in (runs if wanted(part) else ())
+            for row in _rows(
+                f"{benchmark}, {method}",
+                bench.pipeline(benchmark, f"strict-{method}", last, "--strict", "--method", method),
+            )
+        ],
     }
-    exact = result_of("detector.evaluate", voc[0][0]["run"], "--out", out / "fp32", OWOD_FP32=1)
-    variants["evaluated in fp32"] = msgspec.convert(exact, Metrics)
-    variants["η = 6"] = evaluated(voc[0][0]["run"], "concepts.eta=6")[0].scored.metrics
-    off = [f"concepts.{name}=false" for name in ("discriminative", "shared", "background")]
-    for name, overrides in (
-        (("shuffled map", ["concepts.shuffle=true"]), ("no concepts", off)) if controls else ()
-    ):
-        task = pipeline(
-            "everyday/voc-10-10.yaml", name.replace(" ", "-"), "--last-task", 1, *overrides
-        )[0]
-        variants[name] = Metrics(**task["metrics"])
-    print(markdown([{"": name, **columns(metrics)} for name, metrics in variants.items()]))
+    for title, rows in tables.items():
+        if rows:
+            print(f"{title}\n\n{markdown(rows)}")
 
 
 if __name__ == "__main__":

@@ -133,10 +133,8 @@ def naming(engine: Engine) -> dict[str, float]:
     rows = []
     for image in held_out(engine.run, Dataset(engine.run.benchmark())).images:
         scored = ~image.difficult & ~image.crowd & np.isin(image.names, classes)
-        boxes, size = torch.tensor(image.boxes[scored]).float(), (image.width, image.height)
-        found = engine.describe(
-            engine.encoder.load(image.path), size, boxes.to(engine.device)
-        ).evidence
+        boxes = torch.tensor(image.boxes[scored]).float()
+        found = engine.describe(image.path, boxes.to(engine.device)).candidates.evidence
         assert found.seen is not None
         logits = (
             found.seen @ sight.rows.weights,

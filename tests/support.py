@@ -21,6 +21,8 @@ SMALL = [
     "train.warmup=5",
     "sight.crops=40",
     "sight.steps=16",
+    "objects.edge_steps=12",
+    "train.blanks=2",
 ]
 PARTS = {
     "wheels": ("car", "bicycle", "truck"),

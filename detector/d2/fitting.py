@@ -8,18 +8,19 @@ from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import cast
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
 
+from concepts.vocabulary import Vocabulary
 from detector.d2.datasets import training_examples
 from detector.modeling.backbones.encoders import Encoder
 from detector.modeling.backbones.resnet import ResNetFPN
 from detector.modeling.common.batch import Sample
 from detector.modeling.common.model import OpenWorldModel
 from detector.modeling.methods import concept_model, find
-from detector.modeling.quick.judge import Judge
+from detector.settings.config import Config
 from detector.training import background, mining
 from detector.training.examples import Example
 from detector.training.initialisation import initialise
@@ -45,15 +46,11 @@ class Fitting(nn.Module):
     background_stale: Tensor
 
     def __init__(
-        self,
-        train_sets: Sequence[str],
-        classes: Sequence[str],
-        classes_fitted: int,
-        seed: int,
-        strict: bool,
+        self, train_sets: Sequence[str], vocabulary: Vocabulary, classes_fitted: int, config: Config
     ) -> None:
         super().__init__()
-        self.train_sets, self.classes, self.seed, self.strict = train_sets, classes, seed, strict
+        self.train_sets, self.vocabulary, self.config = train_sets, vocabulary, config
+        self.classes, self._scouts = vocabulary.classes, dict[torch.device, mining.Scout | None]()
         self.register_buffer("classes_fitted", torch.tensor(classes_fitted))
         self.register_buffer("background_stale", torch.tensor(False))
         self.recent: deque[Seen] = deque(maxlen=background.IMAGES)
@@ -80,15 +77,25 @@ class Fitting(nn.Module):
         resnet = find(model, ResNetFPN) or nn.Identity()
         weights = deepcopy(resnet.state_dict())
         with self._apart(model):
-            initialise(model, examples, encoder, self.device, new, self.seed, strict=self.strict)
+            initialise(model, examples, encoder, self.device, new, self.config, self.vocabulary)
         resnet.load_state_dict(weights)
         self.classes_fitted.fill_(len(self.classes))
 
-    def with_mined(self, model: OpenWorldModel, sample: Sample) -> Sample:
+    def with_mined(self, model: OpenWorldModel, encoder: Encoder, sample: Sample) -> Sample:
         """Mined on the spot, because the mapper may have cropped or mirrored the image."""
-        if not (judge := find(model, Judge)):
-            return sample
-        return replace(sample, mined=mining.unlabelled_objects(judge, sample, self.device))
+        scout = self._scout(model, encoder)
+        return replace(sample, mined=scout(sample)) if scout else sample
+
+    def _scout(self, model: OpenWorldModel, encoder: Encoder) -> mining.Scout | None:
+        if self.device not in self._scouts:
+            with self._apart(model):
+                found = mining.scout_for(model, self.config, self.examples, encoder, self.device)
+            self._scouts[self.device] = found
+        return self._scouts[self.device]
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy must not mine with the original's judge."""
+        return super().__getstate__() | {"_scouts": {}}
 
     def watch(
         self, model: OpenWorldModel, samples: Sequence[Sample], losses: dict[str, Tensor]
@@ -113,10 +120,10 @@ class Fitting(nn.Module):
         if not examples:
             raise UserError(f"these weights were saved without their background basis; {REMEDY}")
         with self._apart(model):
-            if self.train_sets and (judge := find(model, Judge)):
+            if self.train_sets and (scout := self._scout(model, encoder)):
                 count = min(background.IMAGES, len(examples))
                 chosen = random.Random(0).sample(examples, count)
-                examples = mining.mine(judge, chosen, encoder, self.device)
+                examples = mining.mine(scout, chosen, encoder)
             background.fit_background(model, examples, encoder, self.device)
         self.background_stale.fill_(False)
 

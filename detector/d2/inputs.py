@@ -46,9 +46,8 @@ def output_size(record: Record) -> tuple[int, int]:
     return int(record.get("width", width)), int(record.get("height", height))
 
 
-def encoded(record: Record, encoder: Encoder) -> Sample:
-    """At the run's own size, as the engine would see the image."""
-    return encoder.encode(Image.fromarray(pixels_of(record).cpu().numpy()))
+def picture_of(record: Record) -> Image.Image:
+    return Image.fromarray(pixels_of(record).cpu().numpy())
 
 
 def labelled(record: Record, encoder: Encoder, classes: Sequence[str]) -> Sample:
@@ -59,7 +58,7 @@ def labelled(record: Record, encoder: Encoder, classes: Sequence[str]) -> Sample
     height, width = pixels.shape[:2]
     # The mapper has drawn a training size, which a ResNet can take as it is.
     as_given = isinstance(encoder, PixelEncoder)
-    sample = Sample(pixels, (width, height)) if as_given else encoded(record, encoder)
+    sample = Sample(pixels, (width, height)) if as_given else encoder.encode(picture_of(record))
     limits = torch.tensor([width, height] * 2)
     boxes = (boxes / limits).clamp(0, 1) * torch.tensor(sample.size * 2)
     kept = (boxes[:, 2:] > boxes[:, :2]).all(1)

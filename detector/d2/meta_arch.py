@@ -14,7 +14,7 @@ from concepts.vocabulary import Pinned, load_vocabulary
 from detector.d2 import inputs
 from detector.d2.fitting import Fitting
 from detector.evaluation.protocols import PROTOCOLS, Protocol
-from detector.inference.engine import detections
+from detector.inference.scanner import Scanner
 from detector.inference.selection import UNKNOWN_LABEL
 from detector.modeling.backbones.encoders import Encoder
 from detector.modeling.backbones.resnet import ResNetFPN, load_imagenet
@@ -24,6 +24,7 @@ from detector.modeling.methods import build_model, find, inherit
 from detector.runs.folder import WEIGHTS, Run, open_run
 from detector.runs.weights import load_tensors, restore
 from detector.settings.config import load_config, with_overrides
+from detector.training.shipped import start_from_shipped
 from owod_common import processes
 from owod_common.errors import UserError
 from owod_common.hardware import mixed_precision
@@ -56,7 +57,7 @@ class OpenWorldDetector(nn.Module):
             raise UserError(f"the settings are for {self.config.method}, not for {self.method}")
         names = (train_sets,) if isinstance(train_sets, str) else tuple(train_sets)
         fitted = len(start.pinned.vocabulary.classes) if start else 0
-        self.fitting = Fitting(names, self.classes, fitted, self.config.seed, self.config.strict)
+        self.fitting = Fitting(names, self.pinned.vocabulary, fitted, self.config)
         self.model = build_model(self.config, self.pinned, self.encoder.token_width)
         self._load_weights()
 
@@ -73,6 +74,7 @@ class OpenWorldDetector(nn.Module):
         if not self.start:
             if resnet := find(self.model, ResNetFPN):
                 load_imagenet(resnet.fpn.bottom_up, self.config.backbone.weights)
+            start_from_shipped(self.model, self.config, self.encoder)
             return
         self.start.check_backbone(self.encoder.weights_hash)
         path = self.start.path / WEIGHTS
@@ -101,7 +103,7 @@ class OpenWorldDetector(nn.Module):
     def _losses(self, records: Sequence[inputs.Record]) -> dict[str, Tensor]:
         self.fitting.before_step(self.model, self.encoder)
         samples = [inputs.labelled(record, self.encoder, self.classes) for record in records]
-        samples = [self.fitting.with_mined(self.model, sample) for sample in samples]
+        samples = [self.fitting.with_mined(self.model, self.encoder, sample) for sample in samples]
         with mixed_precision(self.device):
             losses = self.model(Batch.of(samples, self.device))
         self.fitting.watch(self.model, samples, losses)
@@ -109,14 +111,14 @@ class OpenWorldDetector(nn.Module):
 
     @torch.no_grad()
     def _instances(self, record: inputs.Record) -> Instances:
-        sample, size = inputs.encoded(record, self.encoder), inputs.output_size(record)
-        with mixed_precision(self.device):
-            candidates = self.model.detect(Batch.of([sample], self.device))
-        rules = self.protocol
-        found = detections(candidates, self.config, sample.size, size, rules.known_cut, rules.cap)
+        picture, size = inputs.picture_of(record), inputs.output_size(record)
+        scanner = Scanner(self.config, self.model, self.encoder, self.device, cached=False)
+        rules, candidates = self.protocol, scanner.look(picture).candidates
+        found = scanner.select(candidates, rules.known_cut, rules.cap)
+        stretch = found.boxes.new_tensor(size * 2) / found.boxes.new_tensor(picture.size * 2)
         return Instances(
             size[::-1],
-            pred_boxes=Boxes(found.boxes),
+            pred_boxes=Boxes(found.boxes * stretch),
             scores=found.scores,
             pred_classes=found.labels.masked_fill(found.labels == UNKNOWN_LABEL, len(self.classes)),
         )

@@ -1,6 +1,5 @@
 """Image files. Everything downstream sees one frame: the upright original, in RGB."""
 
-import math
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -26,14 +25,6 @@ class Frame:
     height: int
     turned: bool  # EXIF swaps the stored width and height
     flipped: bool  # EXIF turns or mirrors the image in any way
-
-
-@dataclass(frozen=True)
-class Mosaic:
-    """A square number of photos, row by row, in the frame of the first."""
-
-    paths: tuple[Path, ...]
-    mirrored: bool
 
 
 def visible_files(folder: Path, suffixes: Iterable[str]) -> list[Path]:
@@ -67,16 +58,6 @@ def read_image(path: Path, at_least: int | None = None) -> Image.Image:
         if at_least:
             image.draft(None, (at_least, at_least))
         return upright_rgb(image)
-
-
-def read_mosaic(mosaic: Mosaic, at_least: int) -> Image.Image:
-    side, canvas = math.isqrt(len(mosaic.paths)), read_image(mosaic.paths[0], at_least)
-    size = math.ceil(canvas.width / side), math.ceil(canvas.height / side)
-    canvas = Image.new("RGB", (size[0] * side, size[1] * side))
-    for cell, path in enumerate(mosaic.paths):
-        tile = read_image(path, max(size)).resize(size)
-        canvas.paste(tile, (cell % side * size[0], cell // side * size[1]))
-    return ImageOps.mirror(canvas) if mosaic.mirrored else canvas
 
 
 def upright_rgb(image: Image.Image) -> Image.Image:

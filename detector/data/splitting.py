@@ -1,14 +1,17 @@
-"""The automatic split, for a data set that has none of its own."""
+"""The automatic split, for a data set that has none of its own, and the photos for calibration."""
 
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
+from detector.data.labelled import LabelledImage
 from detector.data.problems import Problems
 from owod_common.files import digest, file_digest
 
 T = TypeVar("T")
-TEST_SHARE = 0.2
+TEST_SHARE, CALIBRATION_SHARE = 0.2, 0.08
+ENOUGH_PHOTOS, MOST_PHOTOS, FEWEST_OBJECTS = 25, 300, 20  # for calibration
 
 
 def side(
@@ -27,10 +30,7 @@ def side(
 
 def held_out(images: Sequence[Path], problems: Problems) -> set[Path]:
     """The test side. An image's own name decides, so it keeps its side when others are added."""
-    # Roboflow's augmented copies of a photo share the start of their names.
-    draws = {image: _draw(image.stem.split(".rf.")[0]) for image in images}
-    if len(set(draws.values())) == 1 and len({image.parent for image in images}) > 1:
-        draws = {image: _draw(image.parent.name) for image in images}  # scene-1/rgb.png, ...
+    draws = _draws(images)
     if len(set(draws.values())) < 2:
         return set()
     test = {image for image, draw in draws.items() if draw < TEST_SHARE}
@@ -48,6 +48,32 @@ def held_out(images: Sequence[Path], problems: Problems) -> set[Path]:
         return widened if len(widened) < len(draws) else test
     problems.name("copies of training images, not held out", sorted(p.name for p in trained_on))
     return test - trained_on
+
+
+def for_calibration(tasks: Iterable[Sequence[LabelledImage]]) -> set[Path]:
+    """The training photos to set aside, by their names: so a later task keeps to the same ones.
+    A class gives up at most a fifth of its boxes, and a task that can spare too few gives none."""
+    spared: set[Path] = set()
+    for images in tasks:
+        draws = _draws([image.path for image in images])
+        room = Counter(name for image in images for name in image.objects())
+        room = Counter({name: count // 5 for name, count in room.items()})
+        share = max(CALIBRATION_SHARE, min(0.2, ENOUGH_PHOTOS / max(1, len(images))))
+        chosen, objects = [], 0
+        for image in sorted(images, key=lambda image: -draws[image.path])[:MOST_PHOTOS]:
+            if draws[image.path] > 1 - share and (own := Counter(image.objects())) <= room:
+                chosen.append(image.path)
+                room, objects = room - own, objects + own.total()
+        spared.update(chosen if objects >= FEWEST_OBJECTS else ())
+    return spared
+
+
+def _draws(images: Sequence[Path]) -> dict[Path, float]:
+    # Roboflow's augmented copies of a photo share the start of their names.
+    draws = {image: _draw(image.stem.split(".rf.")[0]) for image in images}
+    if len(set(draws.values())) == 1 and len({image.parent for image in images}) > 1:
+        draws = {image: _draw(image.parent.name) for image in images}  # scene-1/rgb.png, ...
+    return draws
 
 
 def _draw(name: str) -> float:

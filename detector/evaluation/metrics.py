@@ -32,6 +32,15 @@ class Metrics(Struct, frozen=True):
     ap_small: float | None = None
     ap_medium: float | None = None
     ap_large: float | None = None
+    # Of the boxes that predict shows at the run's thresholds; a file of detections has none.
+    shown_known_precision: float | None = None
+    shown_known_recall: float | None = None
+    shown_unknown_precision: float | None = None
+    shown_unknown_recall: float | None = None
+    shown_unknown_boxes: int | None = None
+    shown_unknown_on_known: float | None = None  # the share of them on an object of a known class
+    shown_unknown_huge: float | None = None  # on no object, and over half of the photo
+    calibration_error: float | None = None  # from 0 to 1
     left_out: int = 0  # test images that were trained on, and so are not scored
     unrecorded_tasks: tuple[int, ...] = ()  # whose training images are not known for certain
 

@@ -14,7 +14,9 @@ from detector.evaluation.leaks import HeldOut, held_out
 from detector.evaluation.matching import MIN_IOU, paired_iou
 from detector.evaluation.protocols import Protocol
 from detector.evaluation.scoring import Scored, score
+from detector.evaluation.shown import shown_figures
 from detector.inference.engine import Engine
+from detector.inference.selection import Selected
 from owod_common import processes
 from owod_common.errors import UserError
 
@@ -47,30 +49,44 @@ def evaluate_run(
     test = test or processes.on_first(lambda: held_out(engine.run, dataset))
     images = test.images
 
-    def look(number: int) -> tuple[DetectionTable, list[Sighting]]:
+    def look(number: int) -> tuple[DetectionTable, DetectionTable, list[Sighting]]:
         image = images[number]
-        sample, size = engine.encoder.load(image.path), (image.width, image.height)
-        found = engine.detect(sample, size, protocol.known_cut, protocol.cap)
+        candidates = engine.look(image.path).candidates
+        found = engine.select(candidates, protocol.known_cut, protocol.cap)
         found = found[found.scores >= min(protocol.known_cut, protocol.unknown_cut)]
-        labels, boxes = found.labels.cpu().numpy(), found.boxes.cpu().double().numpy().round(2)
-        labels = np.where(labels < 0, len(classes), labels)
-        table = DetectionTable(
-            np.full(len(labels), number), labels, boxes, found.scores.cpu().double().numpy()
+        table, shown = (
+            as_table(own, number, len(classes))
+            for own in (found, engine.shown(candidates, engine.thresholds()))
         )
         kinds = {
             k: v.cpu().numpy()
             for k, v in found.evidence.present().items()
             if k in ("discriminative", "shared", "seen")
         }
-        return table, _sightings(image, boxes, kinds)
+        return table, shown, _sightings(image, table.boxes, kinds)
 
     seen = processes.spread(look, range(len(images)), "evaluating")
-    table = DetectionTable.joined([own for own, _ in seen])
-    scored = score(table, images, dataset, task, protocol)
-    metrics = structs.replace(
-        scored.metrics, left_out=test.left_out, unrecorded_tasks=test.unrecorded_tasks
+    table, shown = (
+        DetectionTable.joined([o[0] for o in seen]),
+        DetectionTable.joined([o[1] for o in seen]),
     )
-    return Evaluation(table, replace(scored, metrics=metrics), [s for _, own in seen for s in own])
+    scored = score(table, images, dataset, task, protocol)
+    areas = np.array([image.width * image.height for image in images])
+    metrics = structs.replace(
+        scored.metrics,
+        left_out=test.left_out,
+        unrecorded_tasks=test.unrecorded_tasks,
+        **shown_figures(shown, scored.truth, areas),
+    )
+    return Evaluation(table, replace(scored, metrics=metrics), [s for own in seen for s in own[2]])
+
+
+def as_table(found: Selected, image: int, unknown: int) -> DetectionTable:
+    labels, boxes = found.labels.cpu().numpy(), found.boxes.cpu().double().numpy().round(2)
+    labels = np.where(labels < 0, unknown, labels)
+    return DetectionTable(
+        np.full(len(labels), image), labels, boxes, found.scores.cpu().double().numpy()
+    )
 
 
 def _sightings(

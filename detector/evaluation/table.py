@@ -31,6 +31,10 @@ def columns(metrics: Metrics) -> dict[str, str]:
         "U-AP": shown(metrics.u_ap),
         "WI": f"{metrics.wi:.4f}",
         "A-OSE": str(metrics.a_ose),
+        "shown precision": shown(metrics.shown_known_precision),
+        "shown recall": shown(metrics.shown_known_recall),
+        "shown U-precision": shown(metrics.shown_unknown_precision),
+        "shown U-recall": shown(metrics.shown_unknown_recall),
         "protocol": metrics.protocol,
         "left out": str(metrics.left_out),
     }

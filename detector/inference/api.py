@@ -9,15 +9,15 @@ import torch
 from numpy.typing import ArrayLike
 from PIL import Image
 
-from detector.data.images import read_frame, upright_rgb
+from detector.data.images import upright_rgb
+from detector.data.views import Photo, size_of
 from detector.inference import teaching
 from detector.inference.engine import Engine
 from detector.inference.explanation import Explainer
 from detector.inference.observations import SightExplainer
 from detector.inference.result import Result
-from detector.inference.selection import for_display, labelled
+from detector.inference.selection import labelled
 from detector.modeling.common import boxes as B
-from detector.modeling.common.batch import Sample
 from detector.modeling.methods import concept_model
 from detector.modeling.sight.pretrained import load_pretrained
 from detector.runs.folder import STARTER, open_run
@@ -29,8 +29,10 @@ ImageLike = str | Path | Image.Image | np.ndarray
 
 
 class Detector:
-    def __init__(self, engine: Engine, display: Display | None = None) -> None:
-        self.engine, self.display = engine, display or Display()
+    def __init__(
+        self, engine: Engine, display: Display | None = None, *, tiles: bool = True
+    ) -> None:
+        self.engine, self.display, self.tiles = engine, engine.thresholds(display), tiles
         self.vocabulary = engine.run.pinned.vocabulary
         self.classes = self.vocabulary.classes
         self.explain = self._explainer()
@@ -42,13 +44,14 @@ class Detector:
         run: str | Path | None = None,
         *,
         device: str = "auto",
-        known_threshold: float = Display.known_threshold,
-        unknown_threshold: float = Display.unknown_threshold,
-        max_unknown: int = Display.max_unknown,
+        known_threshold: float | None = None,
+        unknown_threshold: float | None = None,
+        max_unknown: int | None = None,
+        tiles: bool = True,
     ) -> "Detector":
-        """A run folder, or the starter model."""
+        """A run folder, or the starter model. Thresholds that are left out are the run's own."""
         display = Display(known_threshold, unknown_threshold, max_unknown)
-        return cls(Engine(open_run(Path(run or STARTER)), device), display)
+        return cls(Engine(open_run(Path(run or STARTER)), device), display, tiles=tiles)
 
     @property
     def seen_concepts(self) -> tuple[str, ...]:
@@ -66,16 +69,13 @@ class Detector:
         of a list. Given `boxes` (N, 4) as x0, y0, x1, y1, it explains those and finds no others."""
         if isinstance(image, list | tuple) and boxes is None:
             return list(self.map(image))
-        engine, display, (size, sample) = self.engine, self.display, self._read(image)
+        engine, photo = self.engine, _photo(image)
         if boxes is None:
-            found = engine.detect(sample, size, min(0.05, display.known_threshold))
-            found = for_display(
-                found, display.known_threshold, display.unknown_threshold, display.max_unknown
-            )
-        else:
-            given = _checked_boxes(boxes, size).to(engine.device)
-            found = labelled(engine.describe(sample, size, given), display.known_threshold)
-        return Result(self, size, found, engine.where(sample, size, found))
+            scene = engine.look(photo, tiled=self.tiles)
+            return Result(self, scene, engine.shown(scene.candidates, self.display))
+        given = _checked_boxes(boxes, size_of(photo)).to(engine.device)
+        scene = engine.describe(photo, given, tiled=self.tiles)
+        return Result(self, scene, labelled(scene.candidates, self.display.known_threshold))
 
     def map(self, images: Iterable[ImageLike]) -> Iterator[Result]:
         """The same results as calling it on each image in turn, sooner."""
@@ -100,17 +100,16 @@ class Detector:
         parts = self.vocabulary, concept_model(engine.model), shipped.namer if shipped else None
         return SightExplainer(*parts, engine.sight) if engine.sight else Explainer(*parts)
 
-    def _read(self, image: object) -> tuple[tuple[int, int], Sample]:
-        if isinstance(image, str | Path):
-            frame = read_frame(Path(image))
-            return (frame.width, frame.height), self.engine.encoder.load(Path(image))
-        if not isinstance(image, Image.Image | np.ndarray):
-            raise UserError(
-                f"an image is a path, a PIL image or a uint8 array, not a {type(image).__name__}; "
-                "for many images, use detector.map"
-            )
-        picture = upright_rgb(_from_array(image) if isinstance(image, np.ndarray) else image)
-        return picture.size, self.engine.encoder.encode(picture)
+
+def _photo(image: object) -> Photo:
+    if isinstance(image, str | Path):
+        return Path(image)
+    if not isinstance(image, Image.Image | np.ndarray):
+        raise UserError(
+            f"an image is a path, a PIL image or a uint8 array, not a {type(image).__name__}; "
+            "for many images, use detector.map"
+        )
+    return upright_rgb(_from_array(image) if isinstance(image, np.ndarray) else image)
 
 
 def _checked_boxes(boxes: ArrayLike, size: tuple[int, int]) -> torch.Tensor:

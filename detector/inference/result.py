@@ -11,7 +11,7 @@ from torch import Tensor
 
 from concepts.benchmark import UNKNOWN
 from detector.inference.explanation import PRESENT, Explanation
-from detector.inference.places import peaks
+from detector.inference.scanner import Scene
 from detector.inference.selection import UNKNOWN_LABEL, Selected
 from detector.modeling.common.batch import Evidence
 from detector.modeling.common.model import Factors, product
@@ -36,14 +36,12 @@ class Box:
 class Result:
     """A sequence of `Box`, and the same as arrays."""
 
-    def __init__(
-        self, detector: "Detector", size: tuple[int, int], found: Selected, maps: Tensor
-    ) -> None:
-        """`maps` (boxes, concepts, rows, columns) are those of the concepts that can be seen."""
+    def __init__(self, detector: "Detector", scene: Scene, found: Selected) -> None:
         self._detector, self._explain, self._evidence = detector, detector.explain, found.evidence
-        self.size = size  # width, height
+        self._evidence = replace(self._evidence, maps=None)  # a result may be kept for long
+        self.size = scene.size  # width, height
         self.boxes: np.ndarray = found.boxes.cpu().numpy()
-        self._maps, self._places = maps.half().cpu(), peaks(maps, found.boxes, size).tolist()
+        self._maps = detector.engine.where(scene, found)
         self._labels, self._factors = found.labels.tolist(), self._scored(found.evidence)
         self._boxes = [
             self._box(row, label, found.evidence, self._factors)
@@ -71,7 +69,7 @@ class Result:
 
     def concept_map(self, index: int, concept: str) -> np.ndarray:
         """Where a box's object shows a concept: from 0 to 1, on a grid over the whole image."""
-        strength = self._maps[index, self._seen_index(concept)].float()
+        strength = self._maps[index].over_photo(self._seen_index(concept), self.size)
         return (calibrated(strength) * (strength > 0)).numpy()
 
     def activations(self, index: int) -> dict[str, float]:
@@ -136,7 +134,7 @@ class Result:
             }
         )
         shown = {name: float(f"{value:.6g}") for name, value in own.items()}
-        told = self._explain(evidence[row], label, shown, self._places[row])
+        told = self._explain(evidence[row], label, shown, self._maps[row].places)
         name = (*self._detector.classes, UNKNOWN)[label]
         return Box(tuple(self.boxes[row].tolist()), name, float(product(own)), told)
 

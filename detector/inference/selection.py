@@ -22,6 +22,14 @@ class Suppression:
 
 
 @dataclass(frozen=True)
+class Thresholds:
+    known_threshold: float
+    unknown_threshold: float
+    max_unknown: int | None
+    apart: float = 0  # a box inside a known one is no part of it, below this share of its area
+
+
+@dataclass(frozen=True)
 class Selected:
     boxes: Tensor  # (n, 4)
     labels: Tensor  # (n,) a class index, or UNKNOWN_LABEL
@@ -73,25 +81,20 @@ def _voted(boxes: Tensor, labels: Tensor, scores: Tensor, kept: Tensor) -> Tenso
     return weights @ boxes / weights.sum(1, keepdim=True).clamp(min=1e-12)
 
 
-def for_display(
-    found: Selected, known_cut: float, unknown_cut: float, most_unknown: int
-) -> Selected:
+def for_display(found: Selected, least: Thresholds) -> Selected:
     """The few boxes worth showing: one label for each object, and no unknown box on a known
     object, on a part of one, or on a better unknown box."""
     is_known = found.labels != UNKNOWN_LABEL
-    known = found[is_known & (found.scores >= known_cut)]
-    rows = (is_known & (found.scores >= known_cut)).nonzero()[:, 0][
-        nms(known.boxes, known.scores, 0.7)
-    ]
-    shown, others = (
-        rows.tolist(),
-        (~is_known & (found.scores >= unknown_cut)).nonzero()[:, 0].tolist(),
-    )
+    sure = found.scores >= torch.where(is_known, least.known_threshold, least.unknown_threshold)
+    found, is_known = found[sure], is_known[sure]
+    shown = nms(found.boxes[is_known], found.scores[is_known], 0.7).tolist()  # they come first
+    most = len(shown) + (len(is_known) if least.max_unknown is None else least.max_unknown)
     a, b = B.cross(found.boxes, found.boxes)
-    repeats = ((B.iou(a, b) > 0.4) | (B.inside(a, b) > 0.8)).cpu()
-    is_unknown = (~is_known).cpu()
-    repeats |= (B.inside(b, a) > 0.8).cpu() & is_unknown  # a box around a better unknown one
-    for row in others:
-        if len(shown) < len(rows) + most_unknown and not repeats[row, shown].any():
+    apart = is_known & (B.area(a) < least.apart * B.area(b))
+    repeats = (B.iou(a, b) > 0.4) | ((B.inside(a, b) > 0.8) & ~apart)
+    repeats |= (B.inside(b, a) > 0.8) & ~is_known  # a box around a better unknown one
+    repeated = repeats.cpu().numpy()
+    for row in (~is_known).nonzero()[:, 0].tolist():
+        if len(shown) < most and not repeated[row, shown].any():
             shown.append(row)
     return found[torch.tensor(shown, dtype=torch.int64)]

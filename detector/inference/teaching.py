@@ -49,7 +49,7 @@ def _located(engine: Engine, photo: Path, place: ArrayLike) -> points.Point:
     if (pixels < 1).all() and pixels.any():
         raise UserError(f"{place!r} on {photo} looks like fractions; give a point in pixels")
     at = torch.from_numpy(pixels / size * sample.size).float().to(engine.device)
-    found = engine.detect(sample, sample.size)
+    found = engine.select(engine.glimpse(photo, sample.size)[0])
     holding = ((found.boxes[:, :2] <= at) & (at <= found.boxes[:, 2:])).all(1)
     box = (
         found.boxes[(found.scores * holding).argmax()]

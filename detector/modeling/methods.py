@@ -14,10 +14,14 @@ from detector.modeling.ipow.model import IPOW
 from detector.modeling.ipow.rpn import AnchorProposals
 from detector.modeling.orthogonal.combined import Combined
 from detector.modeling.orthogonal.model import OrthogonalDet
+from detector.modeling.quick.calibration import Calibration
+from detector.modeling.quick.edges import Edges
 from detector.modeling.quick.familiarity import Familiarity
 from detector.modeling.quick.ipow import DenseIPOW, RegionIPOW
 from detector.modeling.quick.model import Quick
 from detector.modeling.quick.probe import ConceptProbe
+from detector.modeling.quick.scale import ObjectScale
+from detector.modeling.quick.second_opinion import SecondOpinion
 from detector.modeling.sight.model import Sight
 from detector.settings.config import Config
 from owod_common.errors import UserError
@@ -54,13 +58,16 @@ def _quick(config: Config, pinned: Pinned, token_width: int) -> Quick:
     )
     classes, shared = len(pinned.vocabulary.classes), len(pinned.vocabulary.shared)
     probed = settings.probe and concept_model(method).shared
+    sight = Sight(pinned.vocabulary, token_width, config.sight, shuffle=settings.shuffle)
     return Quick(
         method,
-        Familiarity(classes, token_width) if settings.familiarity else None,
-        ConceptProbe(classes, shared, token_width) if probed else None,
-        Sight(pinned.vocabulary, token_width, config.sight, shuffle=settings.shuffle)
-        if config.sees
-        else None,
+        familiarity=Familiarity(classes, token_width) if settings.familiarity else None,
+        probe=ConceptProbe(classes, shared, token_width) if probed else None,
+        sight=sight if config.sees else None,
+        edges=Edges(token_width) if config.objects.edge_steps else None,
+        second_opinion=SecondOpinion(classes) if config.second_opinion else None,
+        calibration=Calibration(classes) if config.calibrated else None,
+        scale=ObjectScale() if config.tiles else None,
     )
 
 

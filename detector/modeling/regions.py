@@ -4,8 +4,6 @@ from functools import lru_cache
 
 import numpy as np
 import torch
-from sklearn.cluster import ward_tree
-from sklearn.feature_extraction.image import grid_to_graph
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -14,12 +12,20 @@ from detector.modeling.common.patches import PATCH, parts
 
 COMPONENTS = 32
 REGIONS = 200
-_neighbours = lru_cache(64)(grid_to_graph)
+
+
+@lru_cache(64)
+def _neighbours(height: int, width: int) -> object:
+    from sklearn.feature_extraction.image import grid_to_graph
+
+    return grid_to_graph(height, width)
 
 
 @in_fp32
 def cluster_boxes(features: Tensor) -> Tensor:
     """The boxes (REGIONS, 4), in pixels, of Ward's last merges over a grid of frozen features."""
+    from sklearn.cluster import ward_tree  # slow to import, and most predictions do without
+
     height, width = features.shape[:2]
     keys = F.normalize(parts(features)[..., 1, :].flatten(0, 1).float().cpu(), dim=1)
     basis = torch.randn(keys.shape[1], COMPONENTS + 8, generator=torch.Generator().manual_seed(0))

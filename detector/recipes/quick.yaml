@@ -3,6 +3,9 @@ all:
   backbone: {kind: dinov2, weights: facebook/dinov2-small, dropout: 0.15}
   concepts: {width: 128, familiarity: true, probe: true}
   sight: {enabled: true}
+  objects: {shipped: true, edge_steps: 3000}
+  tiles: true
+  calibrated: true
   train:
     optimizer: adamw
     rate: 0.0015
@@ -12,16 +15,19 @@ all:
     epochs: 6
     later_epochs: 3
     min_steps: 600
+    mosaics: [2, 3, 4]
+    blanks: 16
+    balance: 0.1
     warmup: 50
     clip: 5
     checkpoint_every: 400
 ipow:
-  rois: {learned: 80, gmm: 32, regions: true, sampled: 80, foreground: 0.35, size: 5, width: 512, passes: 2}
+  rois: {learned: 80, gmm: 32, regions: true, clustered: false,
+         sampled: 80, foreground: 0.35, size: 5, width: 512, passes: 2}
   concepts: {objectness: true}
-  train: {mosaics: [2, 3, 2, 4, 3, 4]}
   nms: 0.4
   unknown_nms: 0.55
-  retention: {pseudo_labels: true, threshold: 0.45, revisit: 600}
+  retention: {pseudo_labels: true, threshold: 0.4, revisit: 400, exemplars: 50, finetune: 0}
 orthogonal: &cascade
   cascade: {stages: 3, width: 96, dynamic: 12, feedforward: 256, size: 4, boxes: 216, grid: 6,
             shortcut: true, matches: 10, nearby: 2}

@@ -27,6 +27,11 @@ MEANINGS = {
     f"at a recall of {WI_RECALL}. 0 is best.",
     "A-OSE": "Absolute open-set error: how many known-class boxes lie on unknown objects. "
     "0 is best.",
+    "shown precision": "The percentage of the known boxes shown by default that are right.",
+    "shown recall": "The percentage of known objects that are shown with their class by default.",
+    "shown U-precision": "The percentage of the unknown boxes shown by default that are on a "
+    "labelled object of an unknown class.",
+    "shown U-recall": "The percentage of unknown objects that are shown as unknown by default.",
     "protocol": "The rules of scoring.",
     "left out": "Test images that were trained on, and so are not scored.",
 }

@@ -10,7 +10,7 @@ import numpy as np
 from concepts.benchmark import UNKNOWN
 from detector.evaluation.matching import MIN_IOU, paired_iou
 from detector.evaluation.scoring import Scored
-from detector.settings.flags import Display
+from detector.inference.selection import Thresholds
 
 LISTED = 15  # the surest wrong boxes, which count whatever their scores
 PHOTOS, EVENLY = 120, 36  # in a report, and how many of them are chosen without regard to faults
@@ -20,7 +20,7 @@ NEAR_IOU = 0.1
 class Faults:
     """At the display thresholds. A row is of the matches' detections, an object of the truth."""
 
-    def __init__(self, scored: Scored, classes: Sequence[str], display: Display) -> None:
+    def __init__(self, scored: Scored, classes: Sequence[str], display: Thresholds) -> None:
         self.scored, self.labels = scored, (*classes, UNKNOWN)
         found, truth = scored.matches.detections, scored.truth
         self.known = found.labels < truth.unknown

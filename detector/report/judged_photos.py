@@ -11,7 +11,7 @@ from detector.evaluation.matching import paired_iou
 from detector.evaluation.protocols import PROTOCOLS
 from detector.inference.api import Detector
 from detector.inference.result import Result
-from detector.inference.selection import Selected, for_display
+from detector.inference.selection import Selected
 from detector.report.colours import TRUE_COLOUR
 from detector.report.faults import Faults
 from detector.report.gallery import PHOTO_SIDE, in_percent, photo_entry
@@ -45,18 +45,16 @@ def _explained(detector: Detector, faults: Faults, number: int) -> tuple[np.ndar
     """
     scored, engine, display = faults.scored, detector.engine, detector.display
     image, protocol = scored.images[number], PROTOCOLS[scored.metrics.protocol]
-    sample, size = engine.encoder.load(image.path), (image.width, image.height)
-    found = engine.detect(sample, size, protocol.known_cut, protocol.cap)
-    shown = for_display(
-        found, display.known_threshold, display.unknown_threshold, display.max_unknown
-    )
+    scene = engine.look(image.path)
+    found = engine.select(scene.candidates, protocol.known_cut, protocol.cap)
+    shown = engine.shown(scene.candidates, display)
     table = scored.matches.detections
     rows = np.flatnonzero(table.images == number)
     displayed = _likeness(table[rows], shown, scored.truth.unknown).max(1, initial=0) > SAME_IOU
     rows = rows[displayed | np.isin(rows, faults.wrong) | np.isin(rows, faults.covering)]
     twins = [own.argmax() for own in _likeness(table[rows], found, scored.truth.unknown)]
     found = found[torch.tensor(twins, dtype=torch.int64)]
-    return rows, Result(detector, size, found, engine.where(sample, size, found))
+    return rows, Result(detector, scene, found)
 
 
 def _likeness(table: DetectionTable, found: Selected, unknown: int) -> np.ndarray:

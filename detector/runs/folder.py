@@ -137,10 +137,8 @@ def choose_config(
         method = flags.method or (before.method if before else DEFAULT_METHOD)
         config = load_config(method, flags.recipe or DEFAULT_RECIPE, seed, overrides)
     research = benchmark in built_in_names() and benchmark != SAMPLE
-    return (
-        structs.replace(config, strict=True)
-        if config.assisted and (flags.strict or research)
-        else config
+    return with_overrides(
+        config, ["strict=true"] * (config.assisted and (flags.strict or research))
     )
 
 

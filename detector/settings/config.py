@@ -7,10 +7,14 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta, Struct
 
-from owod_common.errors import UserError, suggestion
+from owod_common.errors import UserError, listing, suggestion
 from owod_common.yaml_files import read_yaml
 
 RECIPES = Path(__file__).parents[1] / "recipes"
+NEED_DINOV2 = (
+    *("rois.regions", "concepts.familiarity", "concepts.probe", "sight.enabled", "objects.shipped"),
+    *("objects.teacher", "objects.edge_steps", "tiles", "calibrated", "second_opinion"),
+)
 Method = Literal["ipow", "orthogonal", "combined"]
 Count = Annotated[int, Meta(ge=0)]
 Size = Annotated[int, Meta(ge=1)]
@@ -39,6 +43,7 @@ class Rois(_Section, frozen=True):
     learned: Size = 1000  # proposals at test time
     gmm: Count = 100  # Eq. 25; 0 leaves the prior out
     regions: bool = False  # dinov2: label-free proposals, and the objectness learned from them
+    clustered: bool = True  # with regions: they and their judge serve in prediction too
     sampled: Size = 512  # RoIs per training image
     foreground: Share = 0.25
     channels: Size = 128
@@ -71,6 +76,14 @@ class Seeing(_Section, frozen=True):
     crops: Size = 1000  # how many training objects the teacher is shown
     steps: Size = 1500
     appearance: Share = 0.6  # the least weight of overall appearance in the class decision
+
+
+class Objects(_Section, frozen=True):
+    """dinov2: what is learned of objects in general. Neither switch holds in a strict run."""
+
+    shipped: bool = False  # start from the shipped heads, which also mark the unlabelled objects
+    teacher: bool = False  # the teacher marks them instead; slow
+    edge_steps: Count = 0  # to fit the edge refiner from nothing; 0 leaves it out
 
 
 class Cascade(_Section, frozen=True):
@@ -108,6 +121,8 @@ class Schedule(_Section, frozen=True):
     steps: Count = 0  # if set, replaces the three above
     later_steps: Count = 0  # if set, replaces `steps` after task 1
     mosaics: tuple[Annotated[int, Meta(ge=1, le=8)], ...] = ()  # sides of grids of photos to add
+    blanks: Count = 0  # pictures of nothing to add
+    balance: Share = 0.0  # a class in a smaller share of the photos than this is shown more often
     warmup: Count = 500
     drops: tuple[Share, ...] = ()  # where the rate falls tenfold; none means a cosine
     clip: Amount = 0.0
@@ -121,8 +136,8 @@ class Retention(_Section, frozen=True):
     pseudo_labels: bool = False
     threshold: Share = 0.9
     revisit: Count = 0  # earlier tasks' images to train on again, labelled by the previous run
-    exemplars: Count = 0  # labelled boxes kept for each class, to fine-tune on
-    finetune: Amount = 1.0  # its length, relative to the task's training
+    exemplars: Count = 0  # labelled boxes kept for each class
+    finetune: Amount = 1.0  # on them, relative to the task's training; 0 mixes them into that
 
 
 class Config(_Section, frozen=True):
@@ -135,8 +150,12 @@ class Config(_Section, frozen=True):
     rois: Rois = Rois()
     concepts: Concepts = Concepts()
     sight: Seeing = Seeing()
+    objects: Objects = Objects()
     cascade: Cascade = Cascade()
-    strict: bool = False  # use no shipped weights, which have seen other classes
+    tiles: bool = False  # dinov2: look at a photo piece by piece where its objects are small
+    calibrated: bool = False  # dinov2: fit scores and display thresholds on held-out photos
+    second_opinion: bool = False  # dinov2: the teacher runs in prediction too
+    strict: bool = False  # use no shipped weights and none of the teacher's boxes
     nms: Share = 0.5
     unknown_nms: Share = 0.5
     voting: bool = True  # suppressed boxes vote on the winner's corners
@@ -147,22 +166,50 @@ class Config(_Section, frozen=True):
         return self.sight.enabled and self.method != "orthogonal" and self.concepts.discriminative
 
     @property
+    def clusters(self) -> bool:
+        """Whether prediction needs the label-free regions."""
+        return self.method == "ipow" and self.rois.regions and self.rois.clustered
+
+    @property
+    def knows_parts(self) -> bool:
+        """Whether it has learned from the teacher that a cup is an object, and a sleeve is not."""
+        return (self.objects.shipped or self.objects.teacher) and not self.strict
+
+    @property
     def assisted(self) -> bool:
         """Whether its figures owe something to weights that have seen other classes' boxes."""
-        return self.sees and not self.strict
+        outside = self.sees or self.objects.shipped or self.objects.teacher or self.second_opinion
+        return outside and not self.strict
+
+
+class _Recipe(_Section, frozen=True):
+    base: Literal["quick", "accurate", "paper"] | None = None
+    all: dict[str, Any] = {}
+    ipow: dict[str, Any] = {}
+    orthogonal: dict[str, Any] = {}
+    combined: dict[str, Any] = {}
 
 
 def load_config(method: str, recipe: str, seed: int = 0, overrides: Sequence[str] = ()) -> Config:
     """`recipe` is the name of a shipped recipe, or the path of a file like them."""
-    shipped = RECIPES / f"{recipe}.yaml"
-    if not shipped.is_file() and not Path(recipe).is_file():
-        raise UserError(f"{recipe!r} is neither a recipe file nor one of quick, paper")
-    sections = read_yaml(shipped if shipped.is_file() else Path(recipe), dict[str, dict[str, Any]])
     values: dict[str, Any] = {"method": method, "recipe": Path(recipe).stem, "seed": seed}
-    for section in ("all", method):
-        for key, value in sections.get(section, {}).items():
+    for section in _sections(recipe, method):
+        for key, value in section.items():
             values[key] = values.get(key, {}) | value if isinstance(value, dict) else value
     return with_overrides(_converted(values), overrides)
+
+
+def _sections(recipe: str, method: str) -> list[dict[str, Any]]:
+    """In the order in which they apply. A recipe may build on a shipped one."""
+    shipped = RECIPES / f"{recipe}.yaml"
+    if not shipped.is_file() and not Path(recipe).is_file():
+        raise UserError(f"{recipe!r} is neither a recipe file nor one of quick, accurate, paper")
+    file = read_yaml(shipped if shipped.is_file() else Path(recipe), _Recipe)
+    return [
+        *(_sections(file.base, method) if file.base else ()),
+        file.all,
+        getattr(file, method, {}),
+    ]
 
 
 def with_overrides(config: Config, overrides: Sequence[str]) -> Config:
@@ -192,7 +239,12 @@ def _converted(values: dict[str, Any]) -> Config:
         config = msgspec.convert(values, Config, strict=False)
     except msgspec.ValidationError as error:
         raise UserError(f"bad setting: {str(error).replace('$.', '')}") from None
-    frozen = config.rois.regions or config.concepts.familiarity or config.concepts.probe
-    if (frozen or config.sight.enabled) and config.backbone.kind != "dinov2":
-        raise UserError("rois.regions, concepts.familiarity, concepts.probe and sight need dinov2")
+    flat = flatten(config)
+    if config.backbone.kind != "dinov2" and (used := [key for key in NEED_DINOV2 if flat[key]]):
+        raise UserError(f"{listing(used)} cannot be used without backbone.kind=dinov2")
+    if config.strict and config.second_opinion:
+        raise UserError(
+            "the accurate recipe shows the teacher's boxes, so it cannot be strict, which "
+            "--strict and the built-in research benchmarks ask for; use the quick recipe"
+        )
     return config

@@ -27,22 +27,31 @@ class Training:
     ] = None
     recipe: Annotated[
         str | None,
-        Option(help=f"quick, paper or a file [default: the previous run's, or {DEFAULT_RECIPE}]."),
+        Option(help=f"quick, accurate, paper or a file [default: as before, or {DEFAULT_RECIPE}]."),
     ] = None
     seed: Annotated[
         int | None, Option(min=0, max=2**31, help="[default: the previous run's, or 0]")
     ] = None
     strict: Annotated[
         bool,
-        Option("--strict", help="Use no shipped weights. Built-in research benchmarks imply it."),
+        Option(
+            "--strict",
+            help="No shipped weights or teacher's boxes, as in research benchmarks.",
+        ),
     ] = False
     device: Device = "auto"
 
 
 @dataclass(frozen=True)
 class Display:
-    """Which boxes a person is shown. Benchmarks do not use these."""
+    """Which boxes a person is shown. What is left out is as the run has it."""
 
-    known_threshold: Annotated[float, Option(min=0, max=1, help="The least known score.")] = 0.4
-    unknown_threshold: Annotated[float, Option(min=0, max=1, help="The least unknown score.")] = 0.4
-    max_unknown: Annotated[int, Option(min=0, help="Unknown boxes per photo.")] = 5
+    known_threshold: Annotated[
+        float | None, Option(min=0, max=1, help="The least known score [default: the run's].")
+    ] = None
+    unknown_threshold: Annotated[
+        float | None, Option(min=0, max=1, help="The least unknown score [default: the run's].")
+    ] = None
+    max_unknown: Annotated[
+        int | None, Option(min=0, help="Unknown boxes per photo [default: all, if calibrated].")
+    ] = None

@@ -12,8 +12,8 @@ from typing import TypeVar
 import numpy as np
 import torch
 
-from detector.data.images import Mosaic
 from detector.data.labelled import LabelledImage
+from detector.data.views import Blank, Mosaic, Tile
 from detector.modeling.backbones.encoders import Encoder, PixelEncoder
 from detector.modeling.common.batch import CROWD, Sample
 from owod_common.parallel import read_ahead
@@ -31,7 +31,7 @@ class Example:
     boxes: np.ndarray
     labels: np.ndarray
     mined: np.ndarray = field(default_factory=lambda: np.zeros((0, 5), np.float32))
-    mosaic: Mosaic | None = None  # if set, the boxes are on this, and `path` is its first photo
+    view: Tile | Mosaic | Blank | None = None  # if set, the boxes and the size are this one's
     photos: tuple[Path, ...] = ()  # of a mosaic: the photo that each box comes from
 
     @classmethod
@@ -41,10 +41,18 @@ class Example:
         boxes = (image.boxes / (size * 2)).astype(np.float32)
         return cls(image.path, size, boxes, np.where(image.crowd, CROWD, labels))
 
+    @property
+    def source(self) -> Path | Tile | Mosaic | Blank:
+        return self.view or self.path
+
+    @property
+    def composed(self) -> bool:
+        return isinstance(self.view, Mosaic | Blank)
+
     def sample(self, encoder: Encoder, seed: int | None = None) -> Sample:
         """With a seed, as training sees it: at a random size and perhaps mirrored."""
         chance = None if seed is None else random.Random(seed)
-        sample = encoder.load(self.mosaic or self.path, chance)
+        sample = encoder.load(self.source, chance)
         scale = torch.tensor([*sample.size, *sample.size, 1.0])
         boxes, mined = (
             torch.from_numpy(self.boxes) * scale[:4],
@@ -122,3 +130,13 @@ def covering(
             counts.update(classes_of(image))
             kept.append(image)
     return kept
+
+
+def balanced(examples: Sequence[Example], indices: Sequence[int], common: float) -> list[int]:
+    """LVIS's repeat factors: an image with a class that is in less than the `common` share of the
+    images is listed more often."""
+    classes = [{label for label in examples[i].labels.tolist() if label >= 0} for i in indices]
+    counts, chance = Counter(label for own in classes for label in own), random.Random(0)
+    rarest = (min((counts[label] for label in own), default=len(indices)) for own in classes)
+    repeats = (max(1, math.sqrt(common * len(indices) / count)) for count in rarest)
+    return [i for i, often in zip(indices, repeats) for _ in range(int(often + chance.random()))]

@@ -6,19 +6,27 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
+from concepts.vocabulary import Vocabulary
 from detector.modeling.backbones.encoders import Encoder
 from detector.modeling.backbones.resnet import ResNetFPN, load_imagenet
+from detector.modeling.backbones.teacher import Teacher, spoken_names
 from detector.modeling.common.model import OpenWorldModel
 from detector.modeling.ipow.box_prior import BoxPrior
 from detector.modeling.methods import concept_model, find
+from detector.modeling.quick.edges import Edges
 from detector.modeling.quick.familiarity import appearance
 from detector.modeling.quick.judge import Judge
 from detector.modeling.quick.model import Quick
+from detector.modeling.quick.scale import ObjectScale
+from detector.modeling.quick.second_opinion import SecondOpinion
 from detector.modeling.sight.model import Sight
+from detector.settings.config import Config
+from detector.training.edges import fit_edges
 from detector.training.examples import Example
-from detector.training.mining import fit_judge
+from detector.training.judging import fit_judge
 from detector.training.sight.findings import Findings
 from detector.training.sight.fit import fit_sight
+from detector.training.tiling import fit_scale
 
 PRIOR_BOXES, FAMILIAR_IMAGES = 20_000, 300
 
@@ -29,11 +37,11 @@ def initialise(
     encoder: Encoder,
     device: torch.device,
     new_classes: range,
-    seed: int,
-    *,
-    strict: bool,
+    config: Config,
+    vocabulary: Vocabulary,
 ) -> Findings | None:
     """Returns what the teacher found of the vocabulary, if one was asked."""
+    seed = config.seed
     if new_classes.start == 0 and (resnet := find(model, ResNetFPN)):
         load_imagenet(resnet.fpn.bottom_up, encoder.settings.weights)
     if isinstance(model, Quick):
@@ -43,22 +51,31 @@ def initialise(
         prior.fit(torch.from_numpy(boxes[:: 1 + len(boxes) // PRIOR_BOXES]), seed)
     if judge := find(model, Judge):
         fit_judge(judge, examples, encoder, device, seed)
+    if edges := find(model, Edges):
+        fit_edges(edges, examples, encoder, config.objects.edge_steps)
+    if scale := find(model, ObjectScale):
+        fit_scale(scale, examples, config.backbone.patches)
+    if second := find(model, SecondOpinion):
+        teacher = Teacher(config.sight.teacher, device)
+        second.ask_for(
+            teacher.texts([f"a {n}" for n in spoken_names(vocabulary)]), teacher.things()
+        )
     sight = find(model, Sight)
-    return fit_sight(sight, examples, encoder, strict=strict) if sight else None
+    return fit_sight(sight, examples, encoder, strict=config.strict) if sight else None
 
 
 def fit_appearance(
     model: Quick, examples: Sequence[Example], encoder: Encoder, new_classes: range, seed: int
 ) -> None:
     for label in new_classes:
-        showing = list({e.mosaic or e.path: e for e in examples if label in e.labels}.values())
+        showing = list({e.source: e for e in examples if label in e.labels}.values())
         chosen = random.Random(seed).sample(showing, min(FAMILIAR_IMAGES, len(showing)))
         samples = (example.sample(encoder) for example in chosen)
         looks = [appearance(own.inputs, own.boxes[own.labels == label]) for own in samples]
         if looks and model.familiarity:
             # An object's views must be held out together, or the class would seem too uniform.
             photos = [
-                str(example.photos[box] if example.mosaic else example.path)
+                str(example.photos[box] if example.composed else example.path)
                 for example in chosen
                 for box in np.flatnonzero(example.labels == label)
             ]

@@ -1,84 +1,129 @@
-"""Before training: fit the class-blind judge, and let it mark the unlabelled objects."""
+"""Before training: mark the unlabelled objects, so that they are not learned as background.
+
+A scout is whatever boxes objects of any kind: the teacher, the shipped heads, or in a strict run
+the judge of label-free regions.
+"""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+from torch.nn import functional as F
 from torchvision.ops import nms
 
 from detector.modeling.backbones.encoders import Encoder
+from detector.modeling.backbones.teacher import Teacher, belief
 from detector.modeling.common import boxes as B
 from detector.modeling.common.batch import Batch, Sample
-from detector.modeling.common.patches import PATCH
-from detector.modeling.quick.dense import jittered
-from detector.modeling.quick.judge import Judge, Likeness, corrections_to
+from detector.modeling.common.patches import parts
+from detector.modeling.methods import find
+from detector.modeling.quick.familiarity import appearance
+from detector.modeling.quick.ipow import RegionIPOW
+from detector.modeling.quick.judge import Judge
+from detector.modeling.sight.ownership import Reach
+from detector.settings.config import Config
 from detector.training.examples import Example
+from detector.training.shipped import shipped_heads
 from owod_common.hardware import mixed_precision
 from owod_common.processes import spread
 
-FIT_IMAGES, FIT_EPOCHS, FIT_BATCH = 600, 4, 512
-MINED, LEAST_SCORE = 12, 0.1
+Scout = Callable[[Sample], Tensor]  # gives a row of box and belief for each unlabelled object
+MINED, LEAST_BELIEF = 24, 0.1
+SCENERY_IMAGES, SCENERY_PATCHES = 150, 40
+ALIKE, COMMON = 0.6, 0.04  # a cosine; and the share of the scenery at which belief is halved
 
 
-def fit_judge(
-    judge: Judge, examples: Sequence[Example], encoder: Encoder, device: torch.device, seed: int
-) -> None:
-    chance = random.Random(seed)
-    labelled = [example for example in examples if (example.labels >= 0).any()]
-    rows = []
-    for example in chance.sample(labelled, min(FIT_IMAGES, len(labelled))):
-        batch = Batch.of([example.sample(encoder, chance.getrandbits(62))], device)
-        real = batch.labels >= 0
-        boxes = torch.cat([batch.regions, jittered(batch, batch.boxes, real, 48)], 1)[0] / PATCH
-        truth = batch.boxes[real] / PATCH
-        iou, nearest = B.iou(*B.cross(boxes, truth)).max(1)
-        with mixed_precision(device):
-            described = Likeness(batch.inputs[0]).describe(boxes).to(batch.inputs.dtype)
-        rows.append((described, iou, corrections_to(boxes, truth[nearest])))
-    columns = [torch.cat(column) for column in zip(*rows)]
-
-    steps = max(20, FIT_EPOCHS * len(columns[0]) // FIT_BATCH)
-    optimizer = torch.optim.AdamW(
-        judge.requires_grad_(True).parameters(), weight_decay=0.1, fused=True
+def scout_for(
+    model: nn.Module,
+    config: Config,
+    examples: Sequence[Example],
+    encoder: Encoder,
+    device: torch.device,
+) -> Scout | None:
+    """None for a model that learns nothing from unlabelled objects."""
+    if not (judge := find(model, Judge)):
+        return None
+    heads = shipped_heads(config, encoder, device)
+    return (
+        by_heads(heads, scenery_of(examples, encoder).to(device))
+        if heads
+        else by_judge(judge, device)
     )
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 2e-3, total_steps=steps)
-    for picks in torch.randint(
-        len(columns[0]), (steps, FIT_BATCH), generator=torch.Generator().manual_seed(seed)
-    ):
+
+
+def _unlabelled(boxes: Tensor, beliefs: Tensor, labelled: Tensor, most: int = MINED) -> Tensor:
+    taken = (B.iou(*B.cross(boxes, labelled)) > 0.4).any(1)
+    rows = (~taken & (beliefs > LEAST_BELIEF)).nonzero()[:, 0]
+    rows = rows[nms(boxes[rows], beliefs[rows], 0.4)[:most]]
+    return torch.cat([boxes[rows], beliefs[rows, None]], 1).cpu()
+
+
+def by_judge(judge: Judge, device: torch.device) -> Scout:
+    """It cannot tell a part from an object, so nothing inside a labelled box counts."""
+
+    @torch.no_grad()
+    def scout(sample: Sample) -> Tensor:
+        batch = Batch.of([sample], device)
         with mixed_precision(device):
-            loss = judge.loss(*(column[picks] for column in columns))
-        loss.backward()
-        optimizer.step()
-        optimizer.zero_grad()
-        schedule.step()
-    judge.requires_grad_(False)
+            boxes, scores = judge(batch.inputs[0], batch.regions[0], batch.regions[0, :0])
+        within = (B.inside(*B.cross(boxes, batch.boxes[0])) > 0.85).any(1)
+        return _unlabelled(boxes, scores * ~within, batch.boxes[0], MINED // 2)
+
+    return scout
 
 
-@torch.no_grad()
-def unlabelled_objects(judge: Judge, sample: Sample, device: torch.device) -> Tensor:
-    """The judge's best boxes that are no labelled object or part of one, with their scores."""
-    batch = Batch.of([sample], device)
-    with mixed_precision(device):
-        boxes, scores = judge(batch.inputs[0], batch.regions[0], batch.regions[0, :0])
-    own, truth = B.cross(boxes, batch.boxes[0])
-    taken = ((B.iou(own, truth) > 0.4) | (B.inside(own, truth) > 0.85)).any(1)
-    rows = (~taken & (scores > LEAST_SCORE)).nonzero()[:, 0]
-    rows = rows[nms(boxes[rows], scores[rows], 0.4)[:MINED]]
-    return torch.cat([boxes[rows], scores[rows, None]], 1).cpu()
+def by_heads(heads: RegionIPOW, scenery: Tensor) -> Scout:
+    """What looks like much of the photos' `scenery` is their background, whatever it would be in an
+    everyday photo: the squares of a board, or the roofs of a town."""
+
+    @torch.no_grad()
+    def scout(sample: Sample) -> Tensor:
+        batch = Batch.of([sample], scenery.device)
+        with mixed_precision(scenery.device):
+            boxes, beliefs = heads.objects(batch)
+        share = (appearance(batch.inputs[0], boxes) @ scenery.T > ALIKE).float().mean(1)
+        return _unlabelled(boxes, beliefs / (1 + (share / COMMON) ** 2), batch.boxes[0])
+
+    return scout
 
 
-def mine(
-    judge: Judge, examples: Sequence[Example], encoder: Encoder, device: torch.device
-) -> list[Example]:
-    """The examples, each with the judge's best boxes that are no labelled object or part of one."""
+def scenery_of(examples: Sequence[Example], encoder: Encoder) -> Tensor:
+    """The unit tokens of patches that lie in no labelled box."""
+    photos = [example for example in examples if not example.composed]
+    tokens = [torch.zeros(1, encoder.token_width)]  # never empty
+    generator = torch.Generator().manual_seed(0)
+    for example in random.Random(0).sample(photos, min(SCENERY_IMAGES, len(photos))):
+        sample = example.sample(encoder)
+        outside = Reach(sample.inputs, sample.boxes).within().sum(0) == 0
+        drawn = torch.randperm(len(outside), generator=generator)[:SCENERY_PATCHES]
+        tokens.append(parts(sample.inputs)[..., 0, :].flatten(0, 1)[drawn[outside[drawn]]])
+    return F.normalize(torch.cat(tokens).float(), dim=1)
 
+
+def mine(scout: Scout, examples: Sequence[Example], encoder: Encoder) -> list[Example]:
     def mined(example: Example) -> np.ndarray:
         sample = example.sample(encoder)
-        scale = torch.tensor([*sample.size, *sample.size, 1.0])
-        return (unlabelled_objects(judge, sample, device) / scale).numpy()
+        return (scout(sample) / torch.tensor([*sample.size, *sample.size, 1.0])).numpy()
 
+    return _with(mined, examples)
+
+
+def mine_by_teacher(teacher: Teacher, examples: Sequence[Example]) -> list[Example]:
+    things = teacher.things()
+
+    def mined(example: Example) -> np.ndarray:
+        glance = teacher.survey(example.source)
+        boxes = B.clipped(glance.boxes, torch.ones(2), 1e-3)
+        # The root, because a doubtful box is still worth proposing.
+        beliefs = belief(glance.scores(things).amax(1)).sqrt()
+        return _unlabelled(boxes, beliefs, torch.from_numpy(example.boxes)).numpy()
+
+    return _with(mined, examples)
+
+
+def _with(mined: Callable[[Example], np.ndarray], examples: Sequence[Example]) -> list[Example]:
     found = spread(mined, examples, "finding unlabelled objects")
     return [replace(example, mined=boxes) for example, boxes in zip(examples, found)]

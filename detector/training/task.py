@@ -4,23 +4,29 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
+import torch
+
 from concepts.vocabulary import Pinned
 from detector.data.dataset import Dataset
 from detector.inference.engine import Engine
 from detector.modeling.backbones.encoders import FrozenEncoder, make_encoder
-from detector.modeling.methods import build_model, find, inherit
-from detector.modeling.quick.judge import Judge
+from detector.modeling.backbones.teacher import Teacher
+from detector.modeling.methods import build_model, inherit
+from detector.modeling.quick.model import Quick
 from detector.runs import folder as runs
 from detector.runs.claim import claimed
 from detector.runs.folder import Run, open_run
 from detector.runs.lineage import check_lineage
 from detector.runs.weights import load_tensors, save_tensors
 from detector.settings.config import Config
-from detector.training import initialisation, mining, retention
+from detector.training import mining, retention
 from detector.training.background import fit_background
-from detector.training.examples import Feed
+from detector.training.calibrating import calibrate
+from detector.training.examples import Example, Feed
+from detector.training.initialisation import initialise
 from detector.training.loop import Trainer
 from detector.training.mosaics import with_mosaics
+from detector.training.shipped import start_from_shipped
 from detector.training.sight.findings import report
 from owod_common import processes
 from owod_common.command import note
@@ -40,44 +46,61 @@ def train_task(
     device = pick_device(device_name)
     processes.join(device)
     check_lineage(dataset.benchmark, task, pinned, config, previous)
-    examples, phases = retention.plan(dataset, task, config)
+    plan = retention.plan(dataset, task, config)
     encoder = make_encoder(config.backbone, device, cached=True)
     model = build_model(config, pinned, encoder.token_width)
     if previous:
         inherit(model, load_tensors(previous.path / runs.WEIGHTS))
-    claim = claimed(
-        out, dataset.benchmark, pinned, config, previous, examples, encoder.weights_hash
-    )
+    else:
+        start_from_shipped(model, config, encoder)
+    classes = pinned.vocabulary.classes
+    spared = [Example.of(image, classes) for own in plan.held_out.values() for image in own]
+    used = [*plan.examples, *spared]
+    claim = claimed(out, dataset.benchmark, pinned, config, previous, used, encoder.weights_hash)
     with ExitStack() as held:
         if processes.on_first(lambda: held.enter_context(claim)):
             return open_run(out)
         for warning in dataset.problems.warnings:
             note(f"note: {warning}")
-        if previous and config.retention.pseudo_labels:
-            teacher, count = Engine(previous, device_name, cached=True), len(phases[0].indices)
-            examples[:count] = retention.with_pseudo_labels(
-                examples[:count], teacher, config.retention.threshold
-            )
-            del teacher
-
-        widened = partial(with_mosaics, sides=config.train.mosaics, mirror=config.backbone.flip)
-        views = widened(examples, phases)[0]
+        examples = _labelled(plan, config, previous, device)
+        widened = partial(with_mosaics, schedule=config.train, mirror=config.backbone.flip)
+        views = widened(examples, plan.phases)[0]
         if isinstance(encoder, FrozenEncoder):
             processes.spread(lambda view: view.sample(encoder).size, views, "features")
         trainer = Trainer(model, config.train, config.seed, out, device)
         if not trainer.resume():
             old = len(previous.pinned.vocabulary.classes) if previous else 0
-            new = range(old, len(pinned.vocabulary.classes))
-            findings = initialisation.initialise(
-                model, views, encoder, device, new, config.seed, strict=config.strict
-            )
+            new = range(old, len(classes))
+            findings = initialise(model, views, encoder, device, new, config, pinned.vocabulary)
             if findings:
                 processes.on_first(lambda: report(findings, out / runs.CHECK))
-        if judge := find(model, Judge):
-            examples = mining.mine(judge, examples, encoder, device)
-        views, phases = widened(examples, phases)  # now with the mined objects
+        if not _asks_teacher(config) and (
+            scout := mining.scout_for(model, config, examples, encoder, device)
+        ):
+            examples = mining.mine(scout, examples, encoder)
+        views, phases = widened(examples, plan.phases)  # now with the mined objects
         trainer.train(Feed(views, encoder), phases)
         fit_background(model, examples, encoder, device)
+        if isinstance(model, Quick):
+            calibrate(model, config, encoder, dataset.benchmark, plan.held_out)
         processes.on_first(lambda: save_tensors(out / runs.WEIGHTS, model.state_dict()))
         (out / runs.CHECKPOINT).unlink(missing_ok=True)
     return open_run(out)
+
+
+def _labelled(
+    plan: retention.Plan, config: Config, previous: Run | None, device: torch.device
+) -> list[Example]:
+    """With the boxes that other models add: the previous run's, and the teacher's."""
+    examples, keep, count = plan.examples, config.retention, len(plan.phases[0].indices)
+    if previous and keep.pseudo_labels:
+        earlier = Engine(previous, str(device), cached=True)
+        labelled = retention.with_pseudo_labels(examples[:count], earlier, keep.threshold)
+        examples = labelled + examples[count:]
+    if _asks_teacher(config):
+        return mining.mine_by_teacher(Teacher(config.sight.teacher, device), examples)
+    return examples
+
+
+def _asks_teacher(config: Config) -> bool:
+    return config.objects.teacher and not config.strict

@@ -28,7 +28,7 @@ def checked(pinned: Pinned, dataset: Dataset, config: Config, run: Path, device:
     if processes.on_first(lambda: _holds(run, pinned)):
         return pinned
     sight = Sight(pinned.vocabulary, 1, config.sight)  # for its table alone
-    examples = retention.plan(dataset, pinned.vocabulary.task, config)[0]
+    examples = retention.plan(dataset, pinned.vocabulary.task, config).examples
     marked = consult(Teacher(config.sight.teacher, pick_device(device)), sight, examples)
     edits = msgspec.convert(as_edits(examine(marked, sight)), Edits)
     return processes.on_first(lambda: _stored(pinned, edits))

@@ -25,7 +25,7 @@ def compare(run, images, tmp_path):
         feed = {item.name: feed[item.name] for item in session.get_inputs()}
         theirs, ours = (
             dict(zip((o.name for o in session.get_outputs()), session.run(None, feed))),
-            engine.candidates(sample),
+            engine.glimpse(image, sample.size)[0],
         )
         # Proposals with nearly equal scores may swap places.
         order = torch.cdist(

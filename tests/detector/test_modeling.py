@@ -4,7 +4,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from detector.inference.selection import Selected, Suppression, for_display, select
+from detector.inference.selection import Selected, Suppression, Thresholds, for_display, select
 from detector.modeling.backbones.resnet import FoldedConv, ResNetFPN, load_imagenet, normalised
 from detector.modeling.common import boxes as B
 from detector.modeling.common.batch import CROWD, Batch, Candidates, Evidence, Sample
@@ -180,7 +180,8 @@ def test_display_keeps_unknown_boxes_off_known_objects_and_each_other():
     ]
     boxes, labels, scores = map(torch.tensor, zip(*rows))
     shown = for_display(
-        Selected(boxes.float(), labels, scores, Evidence(torch.zeros(7, 3))), 0.5, 0.3, 5
+        Selected(boxes.float(), labels, scores, Evidence(torch.zeros(7, 3))),
+        Thresholds(0.5, 0.3, 5),
     )
     assert shown.boxes.tolist() == [rows[0][0], rows[4][0]]
 

@@ -42,11 +42,12 @@ def test_the_next_task_learns_and_remembers(train, run, scenes):
 
 def test_a_task_sees_only_its_own_labels_save_for_exemplars(scenes):
     dataset = Dataset(load_benchmark(scenes / "benchmark.yaml"))
-    examples, (_,) = plan(dataset, 2, load_config("ipow", "quick"))
-    assert set(np.concatenate([example.labels for example in examples])) == {4, 5}
-    examples, phases = plan(
-        dataset, 2, load_config("orthogonal", "quick", 0, ["retention.exemplars=2"])
-    )
+    alone = plan(dataset, 2, load_config("ipow", "quick", 0, ["retention.exemplars=0"]))
+    assert set(np.concatenate([example.labels for example in alone.examples])) == {4, 5}
+    mixed = plan(dataset, 2, load_config("ipow", "quick", 0, ["retention.exemplars=2"]))
+    assert 2 <= sum((example.labels < 4).any() for example in mixed.examples) <= 8
+    apart = plan(dataset, 2, load_config("orthogonal", "quick", 0, ["retention.exemplars=2"]))
+    examples, phases = apart.examples, apart.phases
     learn, finetune = (
         {label for i in phase.indices for label in examples[i].labels} for phase in phases
     )
@@ -149,7 +150,17 @@ def test_the_feature_cache_keeps_to_its_limit(tmp_path, monkeypatch):
     assert first.get("d") is None
 
 
-def test_two_processes_match_one(train, run, scenes, tmp_path, monkeypatch):
+@pytest.fixture
+def one_thread(monkeypatch):
+    """Sums round differently on more threads, and what is fitted before training magnifies that."""
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(before)
+
+
+def test_two_processes_match_one(train, run, scenes, tmp_path, monkeypatch, one_thread):
     """After one plain SGD step, equal weights mean equal gradients."""
     monkeypatch.setenv("OWOD_FP32", "1")
     step = [

@@ -3,14 +3,13 @@
 import math
 import random
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
 from PIL import Image
 
-from detector.data.images import Mosaic, read_image, read_mosaic
+from detector.data.views import View, content_key, in_memory, read_view
 from detector.modeling.backbones.feature_cache import FeatureCache
 from detector.modeling.common.batch import Sample
 from detector.modeling.common.patches import PATCH
@@ -32,10 +31,9 @@ def _pixels(image: Image.Image, size: tuple[int, int], method: Image.Resampling)
     return torch.from_numpy(np.array(image.resize(size, method)))
 
 
-def _read(source: Path | Mosaic, at_least: int) -> Image.Image:
-    if isinstance(source, Mosaic):
-        return read_mosaic(source, at_least)
-    return read_image(source, at_least)
+def patch_count(size: tuple[float, float], most: int) -> float:
+    """About how many patches a picture becomes. A small one gains little from enlarging."""
+    return min(most, max(FEWEST_PATCHES, math.prod(size) / PATCH**2 * MOST_ENLARGEMENT**2))
 
 
 class PixelEncoder:
@@ -52,13 +50,16 @@ class PixelEncoder:
         size = max(2, round(image.width * scale)), max(2, round(image.height * scale))
         return Sample(_pixels(image, size, Image.Resampling.BILINEAR), size)
 
-    def load(self, source: Path | Mosaic, chance: random.Random | None = None) -> Sample:
-        return self.encode(_read(source, self.settings.max_side), chance)
+    def load(self, source: View, chance: random.Random | None = None) -> Sample:
+        return self.encode(read_view(source, self.settings.max_side), chance)
 
 
 class FrozenEncoder:
-    def __init__(self, settings: Backbone, device: torch.device, *, cached: bool) -> None:
-        self.settings, self.device = settings, device
+    def __init__(
+        self, settings: Backbone, device: torch.device, *, cached: bool, regions: bool = True
+    ) -> None:
+        """What is cached serves every run, so it has the label-free `regions` in any case."""
+        self.settings, self.device, self._regions = settings, device, regions or cached
         self.folder = hub.model_folder(settings.weights)
         config = read_json(self.folder / "config.json", dict[str, Any], 1)
         if (
@@ -71,7 +72,7 @@ class FrozenEncoder:
             [file_digest(p) for p in sorted(self.folder.glob("*.safetensors"))]
         )
         self._cache = FeatureCache() if cached else None
-        self._keys: dict[Path, str] = {}
+        self._keys: dict[View, str] = {}
 
     @cached_property
     def network(self) -> "Dinov2":
@@ -82,10 +83,9 @@ class FrozenEncoder:
         return Dinov2(self.folder, self.device, fast_dtype(self.device))
 
     def pixels(self, image: Image.Image) -> torch.Tensor:
-        """The image on a whole number of patches. A small one gains little from enlarging."""
-        native = image.width * image.height / PATCH**2
-        patches = min(self.settings.patches, max(FEWEST_PATCHES, native * MOST_ENLARGEMENT**2))
-        scale = math.sqrt(patches / native) / PATCH
+        """The image on a whole number of patches."""
+        patches = patch_count(image.size, self.settings.patches)
+        scale = math.sqrt(patches / math.prod(image.size))
         width, height = (
             min(max(3, round(n * scale)), int(patches) // 3) * PATCH for n in image.size
         )
@@ -95,28 +95,25 @@ class FrozenEncoder:
     def encode(self, image: Image.Image, chance: random.Random | None = None) -> Sample:
         pixels = self.pixels(image)
         features = self.network(pixels.to(self.device)).to(fast_dtype(self.device)).cpu()
-        return _frozen_sample(features, cluster_boxes(features))
+        return _frozen_sample(
+            features, cluster_boxes(features) if self._regions else torch.zeros(0, 4)
+        )
 
-    def load(self, source: Path | Mosaic, chance: random.Random | None = None) -> Sample:
-        if self._cache and (hit := self._cache.get(self._key(source))):
+    def load(self, source: View, chance: random.Random | None = None) -> Sample:
+        key = self._key(source) if self._cache and not in_memory(source) else None
+        if self._cache and key and (hit := self._cache.get(key)):
             return _frozen_sample(hit["features"], hit["regions"])
-        sample = self.encode(_read(source, 2 * PATCH * math.isqrt(self.settings.patches)))
-        if self._cache:
-            tensors = {"features": sample.inputs, "regions": sample.regions}
-            self._cache.put(self._key(source), tensors)
+        image = read_view(source, 2 * PATCH * math.isqrt(self.settings.patches))
+        sample = self.encode(image)
+        if self._cache and key:
+            self._cache.put(key, {"features": sample.inputs, "regions": sample.regions})
         return sample
 
-    def _key(self, source: Path | Mosaic) -> str:
-        if isinstance(source, Mosaic):
-            return digest([*map(self._key, source.paths), source.mirrored])[:32]
+    def _key(self, source: View) -> str:
         if source not in self._keys:
-            settings = [
-                FEATURE_FORMAT,
-                self.weights_hash,
-                self.settings.patches,
-                str(fast_dtype(self.device)),
-            ]
-            self._keys[source] = digest([file_digest(source), settings])[:32]
+            dtype = str(fast_dtype(self.device))
+            settings = [FEATURE_FORMAT, self.weights_hash, self.settings.patches, dtype]
+            self._keys[source] = digest([content_key(source), settings])[:32]
         return self._keys[source]
 
 
@@ -127,6 +124,9 @@ def _frozen_sample(features: torch.Tensor, regions: torch.Tensor) -> Sample:
 Encoder = PixelEncoder | FrozenEncoder
 
 
-def make_encoder(settings: Backbone, device: torch.device, *, cached: bool) -> Encoder:
-    frozen = settings.kind == "dinov2"
-    return FrozenEncoder(settings, device, cached=cached) if frozen else PixelEncoder(settings)
+def make_encoder(
+    settings: Backbone, device: torch.device, *, cached: bool, regions: bool = True
+) -> Encoder:
+    if settings.kind != "dinov2":
+        return PixelEncoder(settings)
+    return FrozenEncoder(settings, device, cached=cached, regions=regions)

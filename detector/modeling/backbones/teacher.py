@@ -1,4 +1,4 @@
-"""OWL-ViT, which says where in a crop each text fits. Training alone uses it.
+"""OWL-ViT, which says where in a picture each text fits.
 
 Shapes: T of its tokens, K texts.
 """
@@ -7,7 +7,6 @@ import math
 import re
 import threading
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -18,42 +17,45 @@ from PIL import Image
 from torch import Tensor
 from torch.nn import functional as F
 
-from detector.data.images import read_image
+from concepts.vocabulary import Vocabulary
+from detector.data.views import WHOLE, View, Window, content_key, cropped, in_memory, read_view
 from detector.modeling.backbones.feature_cache import FeatureCache
 from detector.modeling.common import boxes as B
+from detector.modeling.common.batch import Glance
 from detector.modeling.common.layers import cast_for_inference
 from owod_common import hub
 from owod_common.errors import UserError
-from owod_common.files import digest, file_digest, read_json
+from owod_common.files import digest, file_digest, read_json, read_lines
 from owod_common.hardware import fast_dtype
 
 PIXEL_MEAN, PIXEL_STD = (122.77, 116.75, 104.09), (68.50, 66.63, 70.32)
-CROP_TOKENS = 144
+CROP_TOKENS, ALL_TOKENS = 144, 10000  # the second is more than it has
+TEXT_WIDTH = 512
+EVEN_ODDS = 0.18  # the score at which half of its boxes are right
+THINGS = Path(__file__).parents[2] / "pretrained" / "things.txt"
 
 
-@dataclass(frozen=True)
-class Glance:
-    """What the teacher saw in one crop, before any text is named."""
+def spoken_names(vocabulary: Vocabulary) -> list[str]:
+    glosses = vocabulary.provenance["glosses"]
+    return [glosses.get(name, name.replace("_", " ")) for name in vocabulary.classes]
 
-    vectors: Tensor  # (T, text width)
-    shifts: Tensor  # (T, 1)
-    boxes: Tensor  # (T, 4) as fractions of the whole image
 
-    def scores(self, texts: Tensor) -> Tensor:
-        """(T, K): how well each of its boxes fits each text, from 0 to 1."""
-        return (self.vectors.float() @ texts.T + self.shifts).sigmoid()
+def belief(scores: Tensor) -> Tensor:
+    """Roughly, the probability that a box with this score is right."""
+    return scores.square() / (scores.square() + EVEN_ODDS**2)
 
 
 class Teacher:
     """Its answers are cached, and it loads only for one that is not."""
 
-    def __init__(self, name: str, device: torch.device) -> None:
+    def __init__(self, name: str, device: torch.device, *, cached: bool = True) -> None:
+        """`cached` is about its views of pictures."""
         self.name, self.folder, self.device = name, hub.model_folder(name), device
         if read_json(self.folder / "config.json", dict[str, Any], 1).get("model_type") != "owlvit":
             raise UserError(f"sight.teacher must be an OWL-ViT, and {name} is not")
         weights = [file_digest(path) for path in sorted(self.folder.glob("*.safetensors"))]
         self._identity = [weights, str(fast_dtype(device))]
-        self._cache, self._loading = FeatureCache(), threading.Lock()
+        self._cache, self._loading, self._cached = FeatureCache(), threading.Lock(), cached
 
     def texts(self, phrases: Sequence[str]) -> Tensor:
         """Unit vectors (K, text width). It was trained on singular nouns, so both forms count."""
@@ -66,17 +68,27 @@ class Teacher:
                 self._cache.put(key, vector)
         return torch.stack([(found[phrase] or {})["text"] for phrase in phrases])
 
-    def look(self, path: Path, box: Sequence[float], tokens: int = CROP_TOKENS) -> Glance:
-        """It is shown nothing outside `box`, which is in fractions of the image."""
-        key = digest([self._identity, file_digest(path), [round(v, 4) for v in box], tokens])[:32]
-        if not (seen := self._cache.get(key)):
-            corners = torch.tensor(box).float()
-            image = read_image(path, round(384 / float(B.sides(corners).max())))
-            x0, y0, x1, y1 = (round(v * side) for v, side in zip(box, image.size * 2))
-            seen = self._see(image.crop((x0, y0, max(x1, x0 + 1), max(y1, y0 + 1))), tokens)
+    def things(self) -> Tensor:
+        """The vectors of everyday things that stand alone: no parts, clothes or scenery."""
+        return self.texts([f"a {noun}" for noun in read_lines(THINGS, 1)])
+
+    def look(self, view: View, box: Window, tokens: int = CROP_TOKENS) -> Glance:
+        """It is shown nothing outside `box`, which is in fractions of the picture."""
+        key, seen = None, None
+        if self._cached and not in_memory(view):
+            asked = [content_key(view), [round(v, 4) for v in box], tokens]
+            seen = self._cache.get(key := digest([self._identity, *asked])[:32])
+        if not seen:
+            corners, side = torch.tensor(box).float(), 384 if tokens <= CROP_TOKENS else 768
+            image = read_view(view, round(side / float(B.sides(corners).max())))
+            seen = self._see(cropped(image, box), tokens)
             seen["boxes"] = seen["boxes"] * B.twice(B.sides(corners)) + B.twice(corners[:2])
-            self._cache.put(key, seen)
+            if key:
+                self._cache.put(key, seen)
         return Glance(**seen)
+
+    def survey(self, view: View) -> Glance:
+        return self.look(view, WHOLE, ALL_TOKENS)
 
     @property
     def _model(self) -> Any:

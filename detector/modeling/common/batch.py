@@ -19,6 +19,22 @@ PADDING, CROWD = -1, -2  # in place of a class index
 
 
 @dataclass(frozen=True)
+class Glance:
+    """What the teacher saw in one picture, before any text is named."""
+
+    vectors: Tensor  # (T, text width), one for each of its T boxes
+    shifts: Tensor  # (T, 1)
+    boxes: Tensor  # (T, 4) as fractions of the whole image
+
+    def scores(self, texts: Tensor) -> Tensor:
+        """(T, K): how well each of its boxes fits each text, from 0 to 1."""
+        return (self.vectors.float() @ texts.T + self.shifts).sigmoid()
+
+    def to(self, device: torch.device) -> "Glance":
+        return Glance(self.vectors.to(device), self.shifts.to(device), self.boxes.to(device))
+
+
+@dataclass(frozen=True)
 class Sample:
     """One image. All boxes are in the pixels of `size`."""
 
@@ -43,6 +59,7 @@ class Batch:
     mined: Tensor  # (B, P, 5)
     pixel_sizes: tuple[tuple[int, int], ...] = ()  # `sizes`, on the host
     generators: tuple[torch.Generator, ...] = ()
+    glance: Glance | None = None  # of the one image of a test batch
 
     @classmethod
     def of(cls, samples: Sequence[Sample], device: torch.device) -> "Batch":
@@ -100,12 +117,21 @@ class Evidence:
     shared: Tensor | None = None  # (N, concepts)
     residual: Tensor | None = None  # (N,) the strongest residual concept
     background: Tensor | None = None  # (N,) Eq. 22: how unlike the background the box is
+    fit: Tensor | None = None  # (N,) the expected IoU with the object
+    teacher: Tensor | None = None  # (N, C + 1) its belief in each class, and in any thing
+    claimed: Tensor | None = None  # (N,) the best known score of another box on the same object
+    view: Tensor | None = None  # (N,) which of a photo's views the box was found in
     maps: Tensor | None = None  # (patches, concepts) of the whole image, so not a row for each box
 
     def present(self) -> dict[str, Tensor]:
         """The fields that have a row for each box."""
         values = {f.name: getattr(self, f.name) for f in fields(self) if f.name != "maps"}
         return {name: value for name, value in values.items() if value is not None}
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        rows = [part.present() for part in parts]
+        return cls(**{name: torch.cat([own[name] for own in rows]) for name in rows[0]})
 
     def __getitem__(self, rows: Tensor | int) -> Self:
         return replace(self, **{name: value[rows] for name, value in self.present().items()})
@@ -121,6 +147,11 @@ class Proposed:
     evidence: Evidence
     nameable: Tensor | None = None  # (N,) those that may get a known class, if not all
 
+    def shown_boxes(self) -> Tensor:
+        if self.nameable is None:
+            return self.boxes
+        return torch.where(self.nameable[:, None], self.boxes, self.unknown_boxes)
+
 
 @dataclass(frozen=True)
 class Candidates:
@@ -131,3 +162,15 @@ class Candidates:
     known: Tensor  # (N, C)
     unknown: Tensor  # (N,)
     evidence: Evidence
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        a, b, c, d = map(torch.cat, zip(*(part._columns() for part in parts)))
+        return cls(a, b, c, d, Evidence.joined([part.evidence for part in parts]))
+
+    def __getitem__(self, rows: Tensor) -> "Candidates":
+        a, b, c, d = (column[rows] for column in self._columns())
+        return Candidates(a, b, c, d, self.evidence[rows])
+
+    def _columns(self) -> tuple[Tensor, ...]:
+        return self.boxes, self.unknown_boxes, self.known, self.unknown

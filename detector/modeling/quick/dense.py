@@ -67,8 +67,11 @@ class DenseProposals(nn.Module):
         quality = sure * (0.25 + 0.75 * B.iou(boxes.detach(), targets))
         focus = (logits.sigmoid() - quality) ** 2  # quality focal loss
         errors = F.binary_cross_entropy_with_logits(logits, quality, reduction="none") * focus
+        crowded = batch.in_crowd(
+            B.around(points, torch.ones_like(points)).expand(len(objects), -1, -1)
+        )[:, None]
         # Small objects own few patches, so each of those counts for more.
-        errors = errors * inside * (1 + 4 * weight)
+        errors = errors * inside * (1 + 4 * weight) * (~crowded | (weight > 0))
         return proposals, {
             "proposal_score": (errors.sum(2) / (sure.sum(2) + 20)).sum(1).mean() * 2,
             "proposal_box": 2 * image_mean(1 - B.giou(boxes, targets), weight),

@@ -55,7 +55,7 @@ class DenseIPOW(IPOW):
 
 
 class RegionIPOW(DenseIPOW):
-    """With label-free regions, their judge, and the objectness that is learned from its boxes."""
+    """With a head for any object, learned from mined boxes, and a judge of label-free regions."""
 
     def __init__(self, backbone: Backbone, pinned: Pinned, rois: Rois, concepts: Concepts) -> None:
         super().__init__(backbone, pinned, rois, concepts)
@@ -89,24 +89,40 @@ class RegionIPOW(DenseIPOW):
         return losses | self.concepts.losses(z, rois.labels, is_background)
 
     def propose(self, batch: Batch) -> Proposed:
-        pyramid, regions = self.backbone(batch), batch.regions[0]
+        pyramid = self.backbone(batch)
         maps = pyramid.mapped(self.reduce)
         for_known = self.test_rois(pyramid, maps, batch)[0]
         others, spotted = self.any_object.by_range(pyramid, batch, ANY_OBJECT_PROPOSALS)
-        rois, outline = self.judge(batch.inputs[0], regions, torch.cat([for_known, others]))
+        rois, outline = torch.cat([for_known, others]), None
+        if self.settings.clustered:
+            rois, outline = self.judge(batch.inputs[0], batch.regions[0], rois)
         found = self.read(maps, rois[None], batch)
-        before, after = (torch.full_like(own[:, 0], UNSPOTTED) for own in (for_known, regions))
-        evidence = self._with_opinions(found.evidence, outline, torch.cat([before, spotted, after]))
+        elsewhere, count = torch.full_like(rois[:, 0], UNSPOTTED), for_known.shape[0]
+        spotted = torch.cat([elsewhere[:count], spotted, elsewhere[count + others.shape[0] :]])
         # The proposals for any object fit known ones less well than the known classes' own do.
-        nameable = torch.arange(rois.shape[0], device=rois.device) < for_known.shape[0]
+        nameable = torch.arange(rois.shape[0], device=rois.device) < count
+        evidence = self._with_opinions(found.evidence, outline, spotted)
         return Proposed(rois, found.boxes, rois, evidence, nameable)
 
     def describe(self, batch: Batch, boxes: Tensor) -> Evidence:
-        outline = self.judge(batch.inputs[0], batch.regions[0, :1], boxes)[1][: len(boxes)]
-        spotted = torch.full_like(outline, UNSPOTTED)
-        return self._with_opinions(super().describe(batch, boxes), outline, spotted)
+        pyramid, outline = self.backbone(batch), None
+        if self.settings.clustered:
+            outline = self.judge(batch.inputs[0], batch.regions[0, :1], boxes)[1][: boxes.shape[0]]
+        others, spotted = self.any_object.by_range(pyramid, batch, ANY_OBJECT_PROPOSALS)
+        spotted = (fit_quality(B.iou(*B.cross(boxes, others))) * spotted).amax(1)
+        evidence = self.read(pyramid.mapped(self.reduce), boxes[None], batch).evidence
+        return self._with_opinions(evidence, outline, spotted)
 
-    def _with_opinions(self, evidence: Evidence, outline: Tensor, spotted: Tensor) -> Evidence:
+    def objects(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        """One image's boxes of anything at all, and the belief in each. No class takes part."""
+        pyramid = self.backbone(batch)
+        boxes, spotted = self.any_object.by_range(pyramid, batch, ANY_OBJECT_PROPOSALS // 2)
+        z = self.head(pyramid.mapped(self.reduce), boxes[None])[0]
+        return boxes, (self.objectness(F.relu(z))[:, 0].sigmoid() * spotted).sqrt()
+
+    def _with_opinions(
+        self, evidence: Evidence, outline: Tensor | None, spotted: Tensor
+    ) -> Evidence:
         assert evidence.z is not None
         learned = self.objectness(F.relu(evidence.z))[:, 0].sigmoid()
         return replace(evidence, objectness=learned, outline=outline, proposal=spotted)
@@ -115,11 +131,12 @@ class RegionIPOW(DenseIPOW):
         known, unknown = super().factors(evidence, others)
         if not self.weighs_scores:
             return known, unknown
-        learned, outline, spotted = evidence.objectness, evidence.outline, evidence.proposal
-        assert learned is not None and outline is not None and spotted is not None
+        learned = evidence.objectness
+        assert learned is not None
+        opinions = [v for v in (learned, evidence.outline, evidence.proposal) if v is not None]
         if not foreground_cues(evidence):  # the classifier takes unknown objects for background
             del unknown["foreground"]
         return (
             known | {"objectness": learned[:, None].sqrt()},
-            unknown | {"objectness": (learned * outline * spotted) ** (1 / 3)},
+            unknown | {"objectness": torch.stack(opinions).prod(0) ** (1 / len(opinions))},
         )

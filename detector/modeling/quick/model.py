@@ -4,55 +4,145 @@ from dataclasses import replace
 
 import torch
 from torch import Tensor
+from torchvision.ops import nms
 
+from detector.modeling.common import boxes as B
 from detector.modeling.common.batch import Batch, Evidence, Proposed
-from detector.modeling.common.model import Factors, OpenWorldModel
+from detector.modeling.common.model import Factors, OpenWorldModel, product
+from detector.modeling.quick.calibration import Calibration
+from detector.modeling.quick.edges import Edges
 from detector.modeling.quick.familiarity import Familiarity, appearance
 from detector.modeling.quick.probe import ConceptProbe
+from detector.modeling.quick.scale import ObjectScale
+from detector.modeling.quick.second_opinion import SecondOpinion
 from detector.modeling.sight.model import Sight
+
+KNOWN_ROWS, UNKNOWN_ROWS = 120, 120  # at most, after near copies are dropped
+LEAST_KNOWN = 0.01
+REFINED_UNKNOWN = 40
+USUAL_FIT = 0.6  # of a box that the refiner has not seen
+SAME_OBJECT_IOU = 0.5
+KNOWN_NMS, UNKNOWN_NMS, PASSES, FIT_POWER = 0.8, 0.6, 1, 1.0
 
 
 class Quick(OpenWorldModel):
     def __init__(
         self,
         method: OpenWorldModel,
-        familiarity: Familiarity | None,
-        probe: ConceptProbe | None,
-        sight: Sight | None,
+        *,
+        familiarity: Familiarity | None = None,
+        probe: ConceptProbe | None = None,
+        sight: Sight | None = None,
+        edges: Edges | None = None,
+        second_opinion: SecondOpinion | None = None,
+        calibration: Calibration | None = None,
+        scale: ObjectScale | None = None,
     ) -> None:
         super().__init__()
         self.method, self.familiarity, self.probe, self.sight = method, familiarity, probe, sight
+        self.edges, self.second_opinion = edges, second_opinion
+        self.calibration, self.scale = calibration, scale
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
         return self.method(batch)
 
     def propose(self, batch: Batch) -> Proposed:
         found = self.method.propose(batch)
-        shown = found.boxes
-        if found.nameable is not None:
-            shown = torch.where(found.nameable[:, None], shown, found.unknown_boxes)
-        return replace(found, evidence=self._read(found.evidence, batch, found.rois, shown))
+        found = replace(found, evidence=self._looked_at(found.evidence, batch, found.rois))
+        if self.edges:
+            found = self._tightened(self.edges, batch, found)
+        if self.second_opinion:
+            found = self._with_teachers_boxes(self.second_opinion, batch, found)
+        shown = found.shown_boxes()
+        evidence = self._seen(found.evidence, batch, shown)
+        if self.calibration:
+            known = product(self.factors(evidence, {})[0]).amax(1)
+            rivals = B.iou(*B.cross(shown, shown)) > SAME_OBJECT_IOU
+            rows = torch.arange(known.shape[0], device=known.device)
+            others = rivals & (rows[:, None] != rows)
+            evidence = replace(evidence, claimed=(others * known).amax(1))
+        return replace(found, evidence=evidence)
 
     def describe(self, batch: Batch, boxes: Tensor) -> Evidence:
-        return self._read(self.method.describe(batch, boxes), batch, boxes, boxes)
+        evidence = self._looked_at(self.method.describe(batch, boxes), batch, boxes)
+        if self.edges:
+            fit = self.edges(self.edges.maps(batch.inputs[0]), boxes)[1].sigmoid()
+            evidence = replace(evidence, fit=fit)
+        if (second := self.second_opinion) and batch.glance:
+            scores = second.on(boxes, *second(batch.glance, batch.sizes[0, 0]))[1]
+            evidence = replace(evidence, teacher=scores)
+        return self._seen(evidence, batch, boxes)
 
     def factors(self, evidence: Evidence, others: Factors) -> tuple[Factors, Factors]:
         if evidence.familiarity is not None:
             others = others | {"familiarity": evidence.familiarity}
         if self.sight and evidence.seen is not None:
             evidence = replace(evidence, logits=self.sight.decide(evidence.logits, evidence.seen))
-        return self.method.factors(evidence, others)
+        known, unknown = self.method.factors(evidence, others)
+        if not self.calibration and evidence.fit is None:
+            return known, unknown
+        unclaimed = unknown.pop("no known class")
+        if evidence.fit is not None:
+            known["fit"], unknown["fit"] = evidence.fit[:, None] ** FIT_POWER, evidence.fit.sqrt()
+        if (second := self.second_opinion) and evidence.teacher is not None:
+            known["teacher"] = second.factor(product(known), evidence.teacher[:, :-1])
+            unknown["teacher"] = second.factor(product(unknown), evidence.teacher[:, -1])
+        if self.calibration:
+            known["calibration"] = self.calibration(product(known))
+            claimed = product(known).amax(1)
+            if evidence.claimed is not None:
+                claimed = torch.maximum(claimed, evidence.claimed)
+            unclaimed = torch.minimum(unclaimed, 1 - claimed.sqrt())
+        return known, unknown | {"no known class": unclaimed}
 
-    def _read(self, evidence: Evidence, batch: Batch, rois: Tensor, shown: Tensor) -> Evidence:
-        """What is said to be on an object is read from the box that a user will see."""
-        features = batch.inputs[0]
-        looks = appearance(features, rois)
-        if self.sight:
-            maps = self.sight.maps(features)
-            evidence = replace(evidence, maps=maps, seen=self.sight(features, shown, maps))
+    def _looked_at(self, evidence: Evidence, batch: Batch, boxes: Tensor) -> Evidence:
+        looks = appearance(batch.inputs[0], boxes)
         return replace(
             evidence,
             looks=looks,
             familiarity=self.familiarity(looks) if self.familiarity else None,
             shared=self.probe(looks, evidence.shared) if self.probe else evidence.shared,
         )
+
+    def _seen(self, evidence: Evidence, batch: Batch, shown: Tensor) -> Evidence:
+        """What is said to be on an object is read from the box that a user will see."""
+        if not self.sight:
+            return evidence
+        maps = self.sight.maps(batch.inputs[0])
+        return replace(evidence, maps=maps, seen=self.sight(batch.inputs[0], shown, maps))
+
+    def _tightened(self, edges: Edges, batch: Batch, found: Proposed) -> Proposed:
+        """The likeliest boxes alone, the best of them with their sides moved to the object's."""
+        known, unknown = map(product, self.factors(found.evidence, {}))
+        named = nms(found.boxes, known.amax(1), KNOWN_NMS)[:KNOWN_ROWS]
+        named = named[known.amax(1)[named] >= LEAST_KNOWN]
+        others = nms(found.unknown_boxes, unknown, UNKNOWN_NMS)[:UNKNOWN_ROWS]
+        boxes = torch.cat([found.boxes[named], found.unknown_boxes[others[:REFINED_UNKNOWN]]])
+        maps = edges.maps(batch.inputs[0])
+        for _ in range(PASSES):
+            boxes, fit = edges(maps, boxes)
+            boxes = B.clipped(boxes, batch.sizes[0])
+        rest = found.unknown_boxes[others[REFINED_UNKNOWN:]]
+        boxes = torch.cat([boxes, rest])
+        fit = torch.cat([fit.sigmoid(), torch.full_like(rest[:, 0], USUAL_FIT)])
+        rows = torch.cat([named, others])
+        looks = appearance(batch.inputs[0], boxes)
+        evidence = replace(found.evidence[rows], fit=fit, looks=looks)
+        nameable = torch.arange(rows.shape[0], device=rows.device) < named.shape[0]
+        return Proposed(found.rois[rows], boxes, boxes, evidence, nameable)
+
+    def _with_teachers_boxes(self, second: SecondOpinion, batch: Batch, own: Proposed) -> Proposed:
+        if not batch.glance:
+            return own
+        theirs, scores = second(batch.glance, batch.sizes[0, 0])
+        evidence = self._looked_at(self.method.describe(batch, theirs), batch, theirs)
+        added = theirs
+        if self.edges:
+            added, fit = self.edges(self.edges.maps(batch.inputs[0]), theirs)
+            evidence = replace(evidence, fit=fit.sigmoid())
+        added = B.clipped(added, batch.sizes[0]).lerp(theirs, second.blend)
+        boxes, opinions = second.on(own.shown_boxes(), theirs, scores)
+        opinions = torch.cat([opinions, second.on(theirs, theirs, scores)[1]])
+        evidence = replace(Evidence.joined([own.evidence, evidence]), teacher=opinions)
+        boxes = torch.cat([boxes, added])
+        return Proposed(torch.cat([own.rois, theirs]), boxes, boxes, evidence)

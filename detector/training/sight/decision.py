@@ -60,7 +60,7 @@ def _sightings(
     sight: Sight, examples: Sequence[Example], encoder: Encoder
 ) -> tuple[Tensor, Tensor]:
     """The concepts (N, K) and labels of the boxes in enough photos to cover each class."""
-    photos, device = [example for example in examples if not example.mosaic], sight.fitted.device
+    photos, device = [example for example in examples if not example.composed], sight.fitted.device
     chosen = covering(photos, lambda photo: photo.labels[photo.labels >= 0].tolist(), BOXES, seed=1)
 
     @torch.no_grad()

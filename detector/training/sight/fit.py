@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from detector.modeling.backbones.encoders import Encoder
-from detector.modeling.backbones.teacher import Teacher
+from detector.modeling.backbones.teacher import Teacher, spoken_names
 from detector.modeling.sight.maps import TextSpace
 from detector.modeling.sight.model import BY_POINTS, BY_TEACHER, UNCHECKED, Sight
 from detector.modeling.sight.pretrained import Pretrained, load_pretrained
@@ -20,8 +20,7 @@ from detector.training.sight.prototypes import steadied
 
 
 def consult(teacher: Teacher, sight: Sight, examples: Sequence[Example]) -> list[Marked]:
-    glosses = sight.vocabulary.provenance["glosses"]
-    names = [glosses.get(name, name.replace("_", " ")) for name in sight.vocabulary.classes]
+    names = spoken_names(sight.vocabulary)
     return mark(teacher, choose_specimens(examples, sight.settings.crops), sight.texts, names)
 
 

@@ -60,7 +60,7 @@ def choose_specimens(examples: Sequence[Example], budget: int) -> list[Specimen]
     whatever the run's seed, so the teacher's cached answers serve again."""
     by_class = defaultdict(list)
     for example in examples:
-        for index in np.flatnonzero(example.labels >= 0) if not example.mosaic else ():
+        for index in np.flatnonzero(example.labels >= 0) if not example.composed else ():
             by_class[int(example.labels[index])].append(Specimen(example, int(index)))
     total, chosen = sum(len(own) ** 0.5 for own in by_class.values()), []
     for label, own in sorted(by_class.items()):
@@ -83,7 +83,7 @@ def mark(
     }
 
     def marked(specimen: Specimen) -> Marked:
-        glance = teacher.look(specimen.example.path, specimen.box.tolist())
+        glance = teacher.look(specimen.example.source, tuple(specimen.box.tolist()))
         everything = glance.scores(texts)
         scores, names = everything.split([len(concepts), len(classes)], 1)
         dominance = scores / everything.amax(1, keepdim=True).clamp(min=1e-12)

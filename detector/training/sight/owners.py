@@ -17,8 +17,8 @@ from detector.modeling.common import boxes as B
 from detector.modeling.common.batch import CROWD
 from detector.modeling.common.patches import parts
 from detector.modeling.sight.ownership import Ownership, Reach
+from detector.training.descent import descend
 from detector.training.examples import Example
-from detector.training.sight.descent import descend
 
 PATCHES, BOXES, BATCH = 200, 12, 4  # of each image; and images in a step
 RING = 1.5  # patches this far out, where 1 is the edge, are taught as not the object's

@@ -21,9 +21,9 @@ from detector.modeling.quick.familiarity import appearance
 from detector.modeling.sight.pretrained import FILE, Namer, Pretrained
 from detector.settings.config import load_config
 from detector.settings.flags import Device
+from detector.training.descent import descend
 from detector.training.examples import Example
 from detector.training.sight import student
-from detector.training.sight.descent import descend
 from detector.training.sight.marks import choose_specimens, mark
 from detector.training.sight.owners import fit_ownership
 from owod_common.command import run

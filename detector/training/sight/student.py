@@ -16,8 +16,8 @@ from detector.modeling.common import boxes as B
 from detector.modeling.common.patches import PATCH
 from detector.modeling.sight.maps import Trunk, patch_inputs, read_out
 from detector.modeling.sight.ownership import Ownership
+from detector.training.descent import descend
 from detector.training.examples import Example
-from detector.training.sight.descent import descend
 from detector.training.sight.marks import Marked
 from owod_common.hardware import mixed_precision
 from owod_common.parallel import threaded
@@ -43,7 +43,7 @@ def lessons_from(marked: Sequence[Marked], ownership: Ownership, encoder: Encode
 
     @torch.no_grad()
     def lesson(own: Marked) -> tuple[Tensor, Tensor, Tensor]:
-        sample = encoder.load(own.specimen.example.path)
+        sample = encoder.load(own.specimen.example.source)
         features, size = sample.inputs.to(device), B.twice(torch.tensor(sample.size))
         with mixed_precision(device):
             owned = ownership(features, (own.specimen.box * size)[None].to(device))[0].cpu()

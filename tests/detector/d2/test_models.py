@@ -25,7 +25,7 @@ TINY += ["concepts.width=32", "cascade.stages=1", "cascade.boxes=16", "cascade.g
 def assert_as_engine(model, run, record):
     found = model([record])[0]["instances"]
     engine, image = Engine(run, "cpu"), Image.open(record["file_name"])
-    wanted = engine.detect(engine.encoder.encode(image), image.size)
+    wanted = engine.select(engine.look(image).candidates)
     unknown = len(model.classes)
     assert found.pred_classes.tolist() == [unknown if n < 0 else n for n in wanted.labels.tolist()]
     torch.testing.assert_close(found.pred_boxes.tensor, wanted.boxes, atol=0.01, rtol=0)

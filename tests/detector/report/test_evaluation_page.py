@@ -16,6 +16,7 @@ from detector.evaluation.detections import DetectionTable
 from detector.evaluation.model_pass import evaluate_run
 from detector.evaluation.protocols import PROTOCOLS
 from detector.evaluation.scoring import score_detections, score_file
+from detector.inference.scanner import UNCALIBRATED
 from detector.report.assessment import write_assessment
 from detector.report.faults import PHOTOS, Faults
 from detector.settings.flags import Display
@@ -144,7 +145,7 @@ def test_each_fault_has_its_cause():
         (0, 2, 80, 0.42),
         (0, 1, 100, 0.2),
     ]
-    faults = Faults(scored(objects, found, ("cat", "dog")), ("cat", "dog"), Display())
+    faults = Faults(scored(objects, found, ("cat", "dog")), ("cat", "dog"), UNCALIBRATED)
     assert list(map(faults.why_wrong, faults.wrong)) == [
         "a second box on one object",
         "a loose box",
@@ -164,5 +165,5 @@ def test_each_fault_has_its_cause():
 def test_a_rare_classs_faults_are_among_the_photos_of_a_large_test_set():
     objects = [[("dog" if n == 301 else "cat", 0)] for n in range(500)]
     found = [(n, 0, 50, 0.9) for n in range(200)] + [(403, 1, 50, 0.5)]
-    photos = Faults(scored(objects, found, ("cat", "dog")), ("cat", "dog"), Display()).photos()
+    photos = Faults(scored(objects, found, ("cat", "dog")), ("cat", "dog"), UNCALIBRATED).photos()
     assert len(photos) == PHOTOS and {301, 403} <= set(photos)

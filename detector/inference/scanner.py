@@ -1,0 +1,191 @@
+"""A model and a photo: the whole of it first, then tiles where its objects are small."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import torch
+from torch import Tensor
+
+from detector.data.views import WHOLE, Photo, Tile, View, Window, size_of
+from detector.inference.selection import Selected, Suppression, Thresholds, for_display, select
+from detector.modeling.backbones.encoders import MOST_ENLARGEMENT, Encoder
+from detector.modeling.backbones.teacher import Teacher
+from detector.modeling.common import boxes as B
+from detector.modeling.common.batch import Batch, Candidates, Sample
+from detector.modeling.common.model import OpenWorldModel, product
+from detector.modeling.common.patches import PATCH
+from detector.modeling.methods import find
+from detector.modeling.quick.calibration import Calibration
+from detector.modeling.quick.scale import OVERLAP, ObjectScale, steps_to, tiles
+from detector.settings.config import Config
+from detector.settings.flags import Display
+from owod_common.hardware import mixed_precision
+from owod_common.parallel import threaded
+
+RIM = 0.01  # of a tile: a box that comes this near an inner edge may go on beyond it
+APART = 0.25
+UNCALIBRATED = Thresholds(0.4, 0.4, 5)  # an uncalibrated unknown score is high on anything
+
+
+@dataclass(frozen=True)
+class Glimpse:
+    """One view of a photo."""
+
+    frame: Tensor  # (4,) where it lies, in the photo's pixels
+    sample: Sample
+    maps: Tensor | None  # (patches, concepts)
+
+    def inward(self, boxes: Tensor) -> Tensor:
+        """From the photo's pixels to the sample's."""
+        fractions = (boxes - B.twice(self.frame[:2])) / B.twice(B.sides(self.frame))
+        return fractions.clamp(0, 1) * boxes.new_tensor(self.sample.size * 2)
+
+    def outward(self, boxes: Tensor) -> Tensor:
+        fractions = (boxes / boxes.new_tensor(self.sample.size * 2)).clamp(0, 1)
+        return B.twice(self.frame[:2]) + fractions * B.twice(B.sides(self.frame))
+
+    @property
+    def patch(self) -> float:
+        """The photo's pixels along a patch's side."""
+        return PATCH * math.sqrt(float(B.area(self.frame)) / math.prod(self.sample.size))
+
+
+@dataclass(frozen=True)
+class Scene:
+    size: tuple[int, int]  # width, height
+    candidates: Candidates  # in the photo's pixels; their evidence says which view each is from
+    glimpses: list[Glimpse]
+
+
+class Scanner:
+    def __init__(
+        self,
+        config: Config,
+        model: OpenWorldModel,
+        encoder: Encoder,
+        device: torch.device,
+        *,
+        cached: bool,
+    ) -> None:
+        self.config, self.model, self.encoder, self.device = config, model, encoder, device
+        self.scale, self._cached = find(model, ObjectScale), cached
+
+    def thresholds(self, display: Display | None = None) -> Thresholds:
+        """Those that are given, and the run's own for the rest."""
+        own, calibration = UNCALIBRATED, find(self.model, Calibration)
+        if calibration:
+            known, unknown = (round(value, 2) for value in calibration.thresholds.tolist())
+            own = Thresholds(known, unknown, None, APART * self.config.knows_parts)
+        given = vars(display or Display())
+        return replace(own, **{name: value for name, value in given.items() if value is not None})
+
+    def look(self, photo: Photo, *, tiled: bool = True) -> Scene:
+        size = size_of(photo)
+        found, glimpse = self.glimpse(photo, size)
+        glimpses, kept, zoom = [glimpse], [], 1.0
+        while tiled and (step := self._next_step(found, glimpses[-1], zoom)):
+            zoom *= step
+            finer, views = zip(*self._tiles(photo, size, zoom, len(glimpses)))
+            # The tiles overlap by so much that one of them shows each of the smaller boxes whole.
+            certain = (OVERLAP - 4 * RIM) * B.sides(views[0].frame)
+            kept.append(found[(B.sides(found.boxes) > certain).any(1)])
+            found = Candidates.joined(finer)
+            glimpses += views
+        return Scene(size, Candidates.joined([*kept, found]), glimpses)
+
+    def select(self, found: Candidates, known_cut: float = 0.05, cap: int | None = 100) -> Selected:
+        rules = Suppression(self.config.nms, self.config.unknown_nms, self.config.voting)
+        return select(found, rules, known_cut, cap)
+
+    def shown(self, found: Candidates, thresholds: Thresholds) -> Selected:
+        """What a person sees. A calibrated run has few candidates, and needs no cap on them."""
+        cut, cap = min(0.05, thresholds.known_threshold), None if self.config.calibrated else 100
+        return for_display(self.select(found, cut, cap), thresholds)
+
+    @torch.no_grad()
+    def glimpse(
+        self, view: View, size: tuple[int, int], window: Window = WHOLE, number: int = 0
+    ) -> tuple[Candidates, Glimpse]:
+        """The candidates of one view, which is that `window` of a photo of `size`."""
+        batch, glimpse = self._read(view, size, window)
+        with mixed_precision(self.device):
+            found = self.model.detect(batch)
+        boxes, others = glimpse.outward(found.boxes), glimpse.outward(found.unknown_boxes)
+        evidence = replace(found.evidence, view=torch.full_like(found.unknown, number).long())
+        found = Candidates(boxes, others, found.known, found.unknown, evidence)
+        return found, replace(glimpse, maps=evidence.maps)
+
+    @torch.no_grad()
+    def describe(self, photo: Photo, boxes: Tensor, *, tiled: bool = True) -> Scene:
+        """Given boxes, scored as they are: small ones in a tile that holds them."""
+        size, parts, glimpses = size_of(photo), list[Candidates](), list[Glimpse]()
+        views, home = [self._read(photo, size, WHOLE)], torch.zeros_like(boxes[:, 0]).long()
+        zoom = self._zoom_for(boxes, views[0][1], 1) if tiled and len(boxes) else 1
+        for window in tiles(size, zoom) if steps_to(zoom) else ():
+            held = _clear_of_edges(boxes, window, size) & (home == 0)
+            if held.any():
+                home[held] = len(views)
+                views.append(self._read(Tile(photo, window), size, window))
+        for number, (batch, glimpse) in enumerate(views):
+            own = boxes[home == number]
+            # Not every layer takes an empty batch, so the whole view comes along.
+            asked = B.clipped(glimpse.inward(torch.cat([own, glimpse.frame[None]])), batch.sizes[0])
+            with mixed_precision(self.device):
+                evidence = self.model.describe(batch, asked)
+            glimpses.append(replace(glimpse, maps=evidence.maps))
+            evidence = replace(evidence[torch.arange(len(own))], view=home[home == number])
+            known, unknown = map(product, self.model.factors(evidence, {}))
+            parts.append(Candidates(own, own, known, unknown, evidence))
+        return Scene(size, Candidates.joined(parts)[home.argsort(stable=True).argsort()], glimpses)
+
+    def _read(self, view: View, size: tuple[int, int], window: Window) -> tuple[Batch, Glimpse]:
+        sample = self.encoder.load(view)
+        batch = Batch.of([sample], self.device)
+        if self.config.second_opinion:
+            teacher = _teacher(self.config.sight.teacher, self.device, self._cached)
+            batch = replace(batch, glance=teacher.survey(view).to(self.device))
+        frame = torch.tensor(window, device=self.device) * batch.sizes.new_tensor(size * 2)
+        return batch, Glimpse(frame, sample, None)
+
+    def _tiles(
+        self, photo: Photo, size: tuple[int, int], zoom: float, first: int
+    ) -> Sequence[tuple[Candidates, Glimpse]]:
+        def uncut(numbered: tuple[int, Window]) -> tuple[Candidates, Glimpse]:
+            number, window = numbered
+            found, glimpse = self.glimpse(Tile(photo, window), size, window, number)
+            return found[_clear_of_edges(found.boxes, window, size)], glimpse
+
+        return list(threaded(uncut, enumerate(tiles(size, zoom), first)))
+
+    def _next_step(self, found: Candidates, glimpse: Glimpse, zoom: float) -> float | None:
+        if not self.scale or not steps_to(glimpse.patch / PATCH * MOST_ENLARGEMENT):
+            return None
+        sure = self.shown(found, self.thresholds())
+        known = sure.labels >= 0
+        wanted = self._zoom_for(sure.boxes[known] if known.any() else sure.boxes, glimpse, zoom)
+        return next(iter(steps_to(wanted)), None)
+
+    def _zoom_for(self, boxes: Tensor, glimpse: Glimpse, zoom: float) -> float:
+        """How much closer to look than a view at `zoom`. Only a run trained on tiles enlarges."""
+        if not self.scale:
+            return 1
+        sides, native = B.area(boxes).sqrt().cpu().numpy() / glimpse.patch, glimpse.patch / PATCH
+        called_for = min(self.scale.wanted_zoom(sides, glimpse.patch), native)
+        trained = min(float(self.scale.zoom) / zoom, native * MOST_ENLARGEMENT)
+        return max(called_for, trained)
+
+
+@lru_cache(maxsize=2)
+def _teacher(name: str, device: torch.device, cached: bool) -> Teacher:
+    return Teacher(name, device, cached=cached)
+
+
+def _clear_of_edges(boxes: Tensor, window: Window, size: tuple[int, int]) -> Tensor:
+    """The photo's own edges cut nothing."""
+    corners = boxes.new_tensor(window)
+    inner = corners + RIM * B.twice(B.sides(corners)) * boxes.new_tensor([1, 1, -1, -1])
+    limits = torch.where((corners > 1e-4) & (corners < 1 - 1e-4), inner, 3 * corners - 1)
+    fractions = boxes / boxes.new_tensor(size * 2)
+    return ((fractions[:, :2] >= limits[:2]) & (fractions[:, 2:] <= limits[2:])).all(1)
