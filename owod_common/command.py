@@ -19,7 +19,7 @@ from owod_common.harmless import silence_harmless
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 DETECTRON2_HELP = (
-    "this command needs Detectron2, which is not on PyPI. Use ./run in a checkout, or "
+    "the paper recipe needs Detectron2, which is not on PyPI. Use ./run in a checkout, or "
     "'conda install -c conda-forge detectron2', or build it from facebookresearch/detectron2"
 )
 _announced: set[str] | None = None  # None outside a command

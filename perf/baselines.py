@@ -12,8 +12,9 @@ from detectron2.utils.events import EventStorage
 from detector.evaluation.detections import DetectionTable
 from detector.evaluation.matching import Truth, paired_iou
 from detector.evaluation.metrics import Curve
-from detector.modeling.backbones.resnet import PIXEL_MEAN, PIXEL_STD, load_imagenet
+from detector.modeling.backbones.resnet import load_imagenet
 from detector.modeling.common.batch import Sample
+from detector.modeling.common.layers import PIXEL_MEAN, PIXEL_STD
 
 # Detectron2's own settings for Faster R-CNN R50-FPN, with the changes that timm's weights need.
 STOCK = {

@@ -1,5 +1,6 @@
 """Kills, full disks and rivals, with real processes."""
 
+import os
 import resource
 import signal
 import subprocess
@@ -8,7 +9,7 @@ import time
 import pytest
 
 from concepts.vocabulary import load_vocabulary
-from tests.support import SMALL, SMALL_LLM, argv, attempt, command, environment, refusal
+from tests.support import ROOT, SMALL, SMALL_LLM, argv, attempt, command, environment, refusal
 
 
 def started(*arguments, cwd=None, **env):
@@ -136,15 +137,14 @@ def test_a_missing_backbone_is_named(run, scenes, tmp_path):
     )
 
 
-def test_without_detectron2_the_message_says_how_to_get_it(scenes):
-    blocked = "import sys, runpy; sys.modules['detectron2'] = None; runpy.run_module('detector.predict', run_name='__main__')"
-    done = subprocess.run(
-        [argv("")[0], "-c", blocked, scenes / "images"],
-        env=environment(),
-        capture_output=True,
-        text=True,
-    )
-    assert done.returncode == 1 and done.stderr.count("\n") == 1 and "conda-forge" in done.stderr
+def test_only_the_paper_recipe_needs_detectron2(scenes, tmp_path):
+    (tmp_path / "detectron2.py").write_text("raise ModuleNotFoundError(name='detectron2')")
+    without = {"env": {"PYTHONPATH": os.pathsep.join([str(tmp_path), str(ROOT)])}, "cwd": tmp_path}
+    data = ["--benchmark", scenes / "benchmark.yaml", "--vocab", scenes / "vocab1"]
+    quick = [*SMALL, "train.steps=1", "train.mosaics=", "sight.teacher="]
+    assert command("detector.pipeline", *data, "--last-task", 1, *quick, **without)["tasks"]
+    paper = ["--recipe", "paper", "--out", "paper"]
+    assert "conda-forge" in refusal("detector.train", *data, *paper, **without)
 
 
 @pytest.mark.parametrize("package", ["concepts", "detector"])

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
-from detectron2.structures import Boxes, Instances
 from torch import Tensor
 
 from concepts.benchmark import UNKNOWN
@@ -21,6 +20,7 @@ from owod_common.errors import UserError, suggestion
 
 if TYPE_CHECKING:
     import supervision
+    from detectron2.structures import Instances
 
     from detector.inference.api import Detector
 
@@ -99,8 +99,10 @@ class Result:
         )
         return self._box(index, label, evidence, factors)
 
-    def to_instances(self) -> Instances:
+    def to_instances(self) -> "Instances":
         """Unknown boxes have the class id that follows the known classes."""
+        from detectron2.structures import Boxes, Instances
+
         return Instances(
             self.size[::-1],
             pred_boxes=Boxes(torch.tensor(self.boxes)),

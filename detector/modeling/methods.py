@@ -7,11 +7,9 @@ from torch import Tensor, nn
 
 from concepts.vocabulary import Pinned
 from detector.modeling.backbones.neck import PatchNeck
-from detector.modeling.backbones.resnet import ResNetFPN
-from detector.modeling.common.model import OpenWorldModel
+from detector.modeling.common.model import Backbone, OpenWorldModel
 from detector.modeling.concepts.model import ConceptModel
 from detector.modeling.ipow.model import IPOW
-from detector.modeling.ipow.rpn import AnchorProposals
 from detector.modeling.orthogonal.combined import Combined
 from detector.modeling.orthogonal.model import OrthogonalDet
 from detector.modeling.quick.calibration import Calibration
@@ -35,14 +33,21 @@ def build_model(config: Config, pinned: Pinned, token_width: int) -> OpenWorldMo
         torch.manual_seed(config.seed)
         if config.backbone.kind == "dinov2":
             return _quick(config, pinned, token_width)
-        backbone = ResNetFPN()
-        if config.method != "ipow":
-            return _cascade(config, pinned, backbone)
-        proposals = AnchorProposals(backbone.channels)
-        return IPOW(backbone, proposals, pinned, config.rois, config.concepts)
+        return _paper(config, pinned)
 
 
-def _cascade(config: Config, pinned: Pinned, backbone: PatchNeck | ResNetFPN) -> OrthogonalDet:
+def _paper(config: Config, pinned: Pinned) -> OpenWorldModel:
+    """Only this needs Detectron2."""
+    from detector.modeling.backbones.resnet import ResNetFPN
+    from detector.modeling.ipow.rpn import AnchorProposals
+
+    backbone = ResNetFPN()
+    if config.method != "ipow":
+        return _cascade(config, pinned, backbone)
+    return IPOW(backbone, AnchorProposals(backbone.channels), pinned, config.rois, config.concepts)
+
+
+def _cascade(config: Config, pinned: Pinned, backbone: Backbone) -> OrthogonalDet:
     if config.method == "combined":
         return Combined(backbone, pinned, config.cascade, config.concepts)
     return OrthogonalDet(backbone, pinned, config.cascade)

@@ -108,7 +108,8 @@ def _fit(calibration: Calibration, held: HeldOut) -> None:
         calibration.curves[held.labels(task)] = curve.to(calibration.curves)
         outcomes.append(torch.stack([(terms(scores) @ curve).sigmoid(), right], 1))
         objects += int((~scored.truth.ignored).sum())
-    calibration.thresholds[0] = known_threshold(*torch.cat(outcomes).T.numpy(), objects)
+    probabilities, hits = torch.cat(outcomes).T.numpy()
+    calibration.thresholds[0] = known_threshold(probabilities, hits, objects)
     calibration.thresholds[1] = unknown_threshold(held.unknown_scores())
 
 

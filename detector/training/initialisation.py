@@ -8,7 +8,6 @@ import torch
 
 from concepts.vocabulary import Vocabulary
 from detector.modeling.backbones.encoders import Encoder
-from detector.modeling.backbones.resnet import ResNetFPN, load_imagenet
 from detector.modeling.backbones.teacher import Teacher, spoken_names
 from detector.modeling.common.model import OpenWorldModel
 from detector.modeling.ipow.box_prior import BoxPrior
@@ -42,8 +41,10 @@ def initialise(
 ) -> Findings | None:
     """Returns what the teacher found of the vocabulary, if one was asked."""
     seed = config.seed
-    if new_classes.start == 0 and (resnet := find(model, ResNetFPN)):
-        load_imagenet(resnet.fpn.bottom_up, encoder.settings.weights)
+    if new_classes.start == 0 and config.backbone.kind == "resnet50":
+        from detector.modeling.backbones.resnet import load_imagenet  # it needs Detectron2
+
+        load_imagenet(model.get_submodule("backbone.fpn.bottom_up"), encoder.settings.weights)
     if isinstance(model, Quick):
         fit_appearance(model, examples, encoder, new_classes, seed)
     if prior := find(model, BoxPrior):

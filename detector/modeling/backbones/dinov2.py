@@ -9,8 +9,7 @@ import transformers
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from detector.modeling.backbones.resnet import normalised
-from detector.modeling.common.layers import cast_for_inference
+from detector.modeling.common.layers import cast_for_inference, normalised
 from owod_common.hub import load_whole
 
 _loading = threading.Lock()  # transformers patches global state while it loads

@@ -4,7 +4,6 @@ import re
 from pathlib import Path
 
 import safetensors.torch
-import torch
 from detectron2.layers import Conv2d
 from detectron2.modeling.backbone.fpn import FPN, LastLevelMaxPool
 from detectron2.modeling.backbone.resnet import BasicStem, ResNet
@@ -12,19 +11,12 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from detector.modeling.common.batch import Batch
-from detector.modeling.common.layers import FoldedConv
+from detector.modeling.common.layers import FoldedConv, normalised
 from detector.modeling.common.pooling import Pyramid
 from owod_common import hub
 from owod_common.errors import UserError, listing
 
-PIXEL_MEAN, PIXEL_STD = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)
 STAGES = ["res2", "res3", "res4", "res5"]
-
-
-def normalised(pixels: Tensor) -> Tensor:
-    """(..., 3) RGB from 0 to 255, as both backbones were trained to see it."""
-    mean, std = (torch.tensor(values, device=pixels.device) for values in (PIXEL_MEAN, PIXEL_STD))
-    return (pixels.float() - mean) / std
 
 
 class ResNetFPN(nn.Module):

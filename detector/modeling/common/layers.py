@@ -10,6 +10,7 @@ from torch.nn import functional as F
 
 P = ParamSpec("P")
 R = TypeVar("R")
+PIXEL_MEAN, PIXEL_STD = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)
 
 
 def in_fp32(function: Callable[P, R]) -> Callable[P, R]:
@@ -21,6 +22,12 @@ def in_fp32(function: Callable[P, R]) -> Callable[P, R]:
             return function(*args, **kwargs)
 
     return exact
+
+
+def normalised(pixels: Tensor) -> Tensor:
+    """(..., 3) RGB from 0 to 255, as both backbones were trained to see it."""
+    mean, std = (torch.tensor(values, device=pixels.device) for values in (PIXEL_MEAN, PIXEL_STD))
+    return (pixels.float() - mean) / std
 
 
 class Readout(nn.Linear):

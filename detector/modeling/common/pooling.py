@@ -4,8 +4,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import torch
-from detectron2.modeling.poolers import ROIPooler
-from detectron2.structures import Boxes
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -52,6 +50,9 @@ class Pyramid:
         return self.roi_align(boxes, size) if boxes.is_cuda else self.gathered(boxes, size)
 
     def roi_align(self, boxes: Tensor, size: int) -> Tensor:
+        from detectron2.modeling.poolers import ROIPooler  # the quick recipe does without
+        from detectron2.structures import Boxes
+
         scales = [1 / stride for stride in self.strides[:POOLED_LEVELS]]
         maps = [level.permute(0, 3, 1, 2).float() for level in self.levels[:POOLED_LEVELS]]
         pooled = ROIPooler(size, scales, 2, "ROIAlignV2")(maps, [Boxes(own) for own in boxes])
