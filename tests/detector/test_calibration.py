@@ -48,7 +48,7 @@ def test_thresholds_follow_the_held_out_photos():
 
 def test_held_out_photos_stay_out_in_later_tasks_and_leave_rare_classes_alone():
     box = (0, 0, 9, 9)
-    first = [photo(n, ("cat", box), *[("lynx", box)] * (n % 100 == 0)) for n in range(400)]
+    first = [photo(n, ("cat", box), *[("lynx", box)] * (n % 100 == 0)) for n in range(1, 401)]
     second = [photo(n, ("dog", box)) for n in range(200, 600)]
     spared = for_calibration([first])
     assert 20 <= len(spared) <= 50 and spared < for_calibration([first, second])

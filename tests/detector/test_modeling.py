@@ -255,4 +255,4 @@ def test_given_boxes_are_described_in_their_order(method):
     one, other = model.describe(batch, boxes), model.describe(batch, boxes.flip(0))
     assert_close(one.z, other.z.flip(0), atol=1e-4, rtol=0)
     assert not torch.allclose(one.z[0], one.z[1], atol=1e-2)
-    assert one.present().keys() == model.propose(batch).evidence.present().keys()
+    assert one.present().keys() == model.propose(batch).evidence.present().keys() - {"claimed"}

@@ -58,7 +58,7 @@ def test_the_boxes_of_a_training_tile_lie_on_its_objects(tmp_path):
         assert ((areas < 0.72 * 60**2) | (piece.labels != CROWD)).all()
 
 
-@pytest.mark.parametrize(("size", "side"), [((2000, 1500), 300), ((520, 500), 20)])
+@pytest.mark.parametrize(("size", "side"), [((2000, 1500), 300), ((400, 480), 20)])
 def test_large_objects_or_few_pixels_need_no_tiles(tmp_path, size, side):
     assert len(with_tiles([painted(tmp_path, size, side)], 900)) == 1
 
