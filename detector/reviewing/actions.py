@@ -8,7 +8,7 @@ from msgspec import structs
 
 from detector.data.formats.annotations import Box
 from detector.discovery.marks import NOT_AN_OBJECT, Mark, Marks, box_key, rounded
-from detector.reviewing.board import Board
+from detector.reviewing.board import SAME_BOX, Board, overlapping
 from owod_common.errors import UserError
 
 Change = tuple[str, Marks]
@@ -54,25 +54,28 @@ def move(board: Board, key: str, box: Box) -> Change:
 
 def draw(board: Board, photo: str, size: tuple[int, int], box: Box, label: str) -> Change:
     box = _inside(box, size)
-    key = box_key(photo, box)
-    while key in board.marks:  # another box started there, and may have been moved since
-        key = box_key(key, box)
     title = f"Drew a box of “{label}”" if label else "Drew a box"
-    return title, {key: Mark(photo, size, box, label, pile="drawn")}
+    return title, {_free_key(board, photo, box): Mark(photo, size, box, label, pile="drawn")}
 
 
 def replace(board: Board, photos: set[str], marks: Marks, source: str) -> Change:
     """An export's boxes take the place of all others on its photos."""
-    there = [key for photo in photos for key in board.by_photo.get(photo, ())]
-    at = {box_key(board.marks[key].photo, board.marks[key].box): key for key in there}
-    changed = _with(board, there, dropped=True)
-    for place, mark in marks.items():
-        if key := at.get(place):
-            changed[key] = structs.replace(board.marks[key], label=mark.label or changed[key].label)
+    left = {photo: dict(board.by_photo.get(photo, {})) for photo in photos}
+    changed = _with(board, [key for own in left.values() for key in own], dropped=True)
+    for mark in marks.values():
+        if same := overlapping(left[mark.photo], mark, SAME_BOX):
+            old = left[mark.photo].pop(same[0])
+            changed[same[0]] = structs.replace(old, box=mark.box, label=mark.label or old.label)
         else:
-            key = box_key(place, mark.box) if place in changed else place
-            changed[key] = mark
+            changed[_free_key(board, mark.photo, mark.box)] = mark
     return f"Imported {_boxes(list(marks))} from {source}", changed
+
+
+def _free_key(board: Board, photo: str, box: Box) -> str:
+    key = box_key(photo, box)
+    while key in board.marks:  # another box started there, and may have been moved since
+        key = box_key(key, box)
+    return key
 
 
 def _with(board: Board, keys: Sequence[str], **fields: object) -> Marks:

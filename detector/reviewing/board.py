@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from detector.discovery.tree import Rows, Tree
 from detector.evaluation.matching import paired_iou
 from owod_common.errors import UserError
 
-SAME_OBJECT = 0.5  # IoU
+SAME_OBJECT, SAME_BOX = 0.5, 0.8  # IoU; some formats move a box by a pixel or two
 KINDS = ("own", "group", "rest", "class", "junk", "dropped")
 
 
@@ -35,25 +34,38 @@ class Found:
     def rows(self, keys: Iterable[str]) -> Rows:
         return np.array(sorted(self.row[key] for key in keys if key in self.row), dtype=np.int64)
 
-    def overlapping(self, mark: Mark) -> list[str]:
-        keys = self.on_photo.get(mark.photo, [])
-        boxes = np.array([self.marks[key].box for key in keys]).reshape(-1, 4)
-        return list(compress(keys, paired_iou(np.array(mark.box), boxes) > SAME_OBJECT))
+    def overlapping(self, mark: Mark, least: float) -> list[str]:
+        own = {key: self.marks[key] for key in self.on_photo.get(mark.photo, ())}
+        return overlapping(own, mark, least)
+
+
+def overlapping(marks: Marks, mark: Mark, least: float) -> list[str]:
+    """The nearest first."""
+    keys, boxes = list(marks), np.array([own.box for own in marks.values()]).reshape(-1, 4)
+    shares = paired_iou(np.array(mark.box), boxes)
+    return [keys[index] for index in np.argsort(-shares) if shares[index] > least]
 
 
 class Board:
     def __init__(self, found: Found, given: Given, reviewed: Marks) -> None:
         self.found, self.given = found, given
         said = given.under(reviewed)
-        # An object has one box: a person's or an export's, if there is one, or else the model's.
-        hidden = {key for photo in given.exported for key in found.on_photo.get(photo, ())}
+        # An object has one box. A person's or an export's takes the place of the model's,
+        # but where a file only repeats the model's box, that one stays: it has a look to group by.
+        absent = {key for photo in given.exported for key in found.on_photo.get(photo, ())}
+        covered: set[str] = set()
         for key in said.keys() - found.marks.keys():
-            mark = said[key]
-            if key in reviewed or mark.label or mark.photo in given.exported:
-                hidden.update(() if mark.dropped else found.overlapping(mark))
-            elif found.overlapping(mark):
+            mark, exported = said[key], said[key].photo in given.exported
+            repeated = found.overlapping(mark, SAME_BOX if exported else SAME_OBJECT)
+            if repeated and not mark.label and key not in reviewed:
+                absent.discard(repeated[0])
                 del said[key]
-        self.marks = {key: mark for key, mark in found.marks.items() if key not in hidden} | said
+            elif not mark.dropped and (key in reviewed or not exported):
+                covered.update(found.overlapping(mark, SAME_OBJECT))
+        self.marks = {key: mark for key, mark in found.marks.items() if key not in absent} | said
+        for key in covered - reviewed.keys():
+            if key in self.marks and not self.marks[key].label:
+                del self.marks[key]
         self.moved = {key: m.box for key, m in reviewed.items() if self._has_moved(key, m)}
 
     def chosen(self, keys: Iterable[str]) -> Marks:

@@ -117,7 +117,10 @@ def showing(review: Review) -> Blueprint:
         names = [name for name in pictures.paths if search.text.casefold() in name.casefold()]
         if search.only:
             said = {photo for photo, own in by_photo.items() if any(m.label for m in own.values())}
-            names = [name for name in names if (name in said) == (search.only == "decided")]
+            parts: dict[str, list[str]] = {"decided": [], "others": []}
+            for name in names:
+                parts["decided" if name in said else "others"].append(name)
+            names = [name for part in search.only.split(",") for name in parts.get(part, ())]
         return reply(_paged(names, search.page, PHOTOS_PER_PAGE))
 
     @routes.get("/picture")

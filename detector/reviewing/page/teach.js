@@ -13,7 +13,7 @@ async function showTeach() {
   offer($("teach"), lines.length > 0 && !lesson.running && (() => act("teach")));
   for (const tool of ["cvat", "label-studio"]) $(`for-${tool}`).href = url("bundle", {...cut(), tool});
   $("compared").hidden = !lesson.run;
-  if (lesson.run) await showPhotos($("compared"), {}, lesson.run);
+  if (lesson.run) await showPhotos($("compared"), {only: "decided,others"}, lesson.run);
 }
 
 function showLesson({running, failed, log, run, summary}) {

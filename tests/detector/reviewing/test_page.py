@@ -146,6 +146,17 @@ def test_boxes_are_fixed_drawn_and_corrected_and_parts_pointed_at(
     assert [b.box for b in decided(tmp_path) if not b.name] == [pytest.approx(known.xyxy, abs=0.2)]
 
 
+def test_a_suggested_name_is_taken_with_one_key(reviewed, visit, tmp_path, detector):
+    page = visit(reviewed(suggest=True))
+    expect(guess := page.locator(".guess").first).to_be_visible(timeout=120_000)
+    name, count = guess.get_attribute("value"), sizes(page)[0]
+    assert ("known class" in guess.inner_text()) == (name in detector.classes)
+    for key in "ja":
+        page.keyboard.press(key)
+    said(page, name)
+    assert [box.name for box in decided(tmp_path)] == [name] * count
+
+
 def test_cells_are_confirmed_and_corrected(reviewed, visit, tmp_path, run):
     page, vocabulary = visit(reviewed()), run.pinned.vocabulary
     page.get_by_role("button", name="Vocabulary").click()

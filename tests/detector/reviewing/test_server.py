@@ -10,6 +10,7 @@ import pytest
 from PIL import Image
 
 from detector import discover
+from detector.data.formats.coco import write_coco
 from detector.discovery.decisions import read_decisions
 from detector.reviewing import rounds, server
 from detector.settings.flags import Display
@@ -143,6 +144,22 @@ def test_a_discovery_is_regrouped_without_the_model_and_carried_on(
     assert len(decided(tmp_path)) == tight[0]["size"] - 1
     with pytest.raises(UserError, match=r"review.json"):
         groups(0.7)
+
+
+def test_an_object_keeps_one_box_and_its_group(reviewed, tmp_path):
+    review = reviewed()
+    own, marks = client(review), review.round(1).board().marks
+    first, *_ = shown = piles(own)
+    photo = marks[first["ids"][0]].photo
+    on_photo = [mark for mark in marks.values() if mark.photo == photo]
+    shifted = [("group-01", [max(0, value - 0.5) for value in mark.box]) for mark in on_photo]
+    write_coco(tmp_path / "work/back.json", [(photo, on_photo[0].size, shifted)])
+    assert piles(own) == shown
+
+    drawn = {"photo": photo, "box": [value + 1 for value in marks[first["ids"][0]].box]}
+    added = own.post("/1/box", json=drawn).json["id"]
+    now = {key for pile in piles(own) for key in pile["ids"]}
+    assert now ^ marks.keys() == {added, first["ids"][0]}
 
 
 @pytest.mark.parametrize("tool", ["cvat", "label-studio"])
