@@ -1,4 +1,4 @@
-"""Group the unknown objects of unlabelled photos."""
+"""Group the unknown objects of unlabelled photos and videos."""
 
 from pathlib import Path
 from typing import Annotated
@@ -12,11 +12,14 @@ DISTANCE, MIN_SIZE = 0.5, 5
 Distance = Annotated[float, Option(min=0, max=2, help="Lower gives smaller, purer groups.")]
 MinSize = Annotated[int, Option(min=1, help="The fewest boxes in a group.")]
 Suggest = Annotated[bool, Option(help="Suggest names, with CLIP.")]
+Stride = Annotated[
+    int | None, Option(min=1, help="Take every Nth frame of a video [default: one a second].")
+]
 Nouns = Annotated[Path | None, Option(help="Names to choose from, one on each line.")]
 
 
 def main(
-    folder: Annotated[Path, Argument(exists=True, file_okay=False, help="The photos.")],
+    folder: Annotated[Path, Argument(exists=True, help="Photos and videos, or one video.")],
     display: Display,
     model: Model = None,
     out: Annotated[Path, Option(help="Where the groups go.")] = Path("discovered"),
@@ -24,6 +27,7 @@ def main(
     min_size: MinSize = MIN_SIZE,
     suggest: Suggest = True,
     nouns: Nouns = None,
+    stride: Stride = None,
     device: Device = "auto",
     as_json: JsonFlag = False,
 ) -> None:
@@ -36,18 +40,20 @@ def main(
     from detector.discovery import sheets
     from detector.discovery.finds import Finds
     from detector.discovery.folder import NAMES, PAGE, Discovery
+    from detector.discovery.frames import as_photos
     from detector.discovery.naming import Namer
     from detector.discovery.tree import Tree
     from detector.inference.engine import Engine
     from detector.runs.folder import STARTER, open_run
-    from detector.workflows.photos import find_photos
+    from detector.workflows.photos import find_sources
     from owod_common.outputs import Outputs
 
     discovery = Discovery.of(out, model, folder)
-    paths = find_photos([discovery.images])
+    sources = find_sources([discovery.images])
     with Outputs(out, DISCOVER).replacing(sheets.files_at_stake(out)) as draft:
         opened = open_run(model or STARTER)
         namer = Namer(nouns, opened.pinned.vocabulary) if suggest else None
+        paths = as_photos(sources, discovery, stride)
         finds = Finds(opened, folder, display)
         if unseen := finds.unseen(paths):
             looking = finds.look(unseen, Engine(opened, device, cached=True))

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from detector.discover import DISTANCE, MIN_SIZE, Distance, MinSize, Nouns, Suggest
+from detector.discover import DISTANCE, MIN_SIZE, Distance, MinSize, Nouns, Stride, Suggest
 from detector.settings.flags import Device, Display, Model
 from owod_common.command import JsonFlag, finish, note, run
 from owod_common.errors import UserError
@@ -13,7 +13,7 @@ from owod_common.errors import UserError
 
 def main(
     folder: Annotated[
-        Path, Argument(exists=True, file_okay=False, help="The photos, or a discovery of them.")
+        Path, Argument(exists=True, help="Photos and videos, one video, or a discovery of them.")
     ],
     display: Display,
     teach_flags: Annotated[
@@ -35,6 +35,7 @@ def main(
     min_size: MinSize = MIN_SIZE,
     suggest: Suggest = True,
     nouns: Nouns = None,
+    stride: Stride = None,
     device: Device = "auto",
     as_json: JsonFlag = False,
 ) -> None:
@@ -47,14 +48,17 @@ def main(
     import sys
     from contextlib import closing
 
+    from detector.discovery.frames import as_photos
     from detector.reviewing import rounds, server
     from detector.reviewing.pictures import Pictures
-    from detector.workflows.photos import find_photos
+    from detector.workflows.photos import find_sources
 
     if teach_flags and Path(teach_flags[0]).is_dir():
         raise UserError(f"give one folder of photos, not {teach_flags[0]} as well")
     discovery = rounds.chosen_discovery(folder, model, out)
-    pictures = Pictures(discovery, find_photos([discovery.images]), also or ())
+    within = [discovery.images, *(also or ())]
+    photos = as_photos(find_sources([discovery.images]), discovery, stride, within)
+    pictures = Pictures(discovery, photos, also or ())
     for remark in pictures.remarks:
         note(remark)
     teaching = ["--device", device] * (device != "auto") + (teach_flags or [])

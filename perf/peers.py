@@ -9,7 +9,7 @@ from torchvision.ops import batched_nms
 
 from concepts.benchmark import load_benchmark
 from detector.data.images import read_image
-from detector.data.views import size_of
+from detector.data.views import Photo, size_of
 from detector.inference.selection import UNKNOWN_LABEL, Selected
 from detector.modeling.backbones.teacher import Teacher
 from detector.modeling.common import boxes as B
@@ -59,8 +59,8 @@ class Detr:
         self.columns = [numbers[name] for name in classes]
 
     @torch.no_grad()
-    def __call__(self, photo: Path) -> Selected:
-        image = read_image(photo)
+    def __call__(self, photo: Photo) -> Selected:
+        image = read_image(photo) if isinstance(photo, Path) else photo
         pixels = self.prepare(image, return_tensors="pt").pixel_values.to(self.model.dtype)
         outputs = self.model(pixels.contiguous(memory_format=torch.channels_last))
         scores, labels = outputs.logits[0].float().softmax(1)[:, self.columns].max(1)

@@ -40,11 +40,11 @@ def visible_files(folder: Path, suffixes: Iterable[str]) -> list[Path]:
     return [Path(name) for name in sorted(found)]
 
 
-def find_images(places: Iterable[Path]) -> list[Path]:
+def find_images(places: Iterable[Path], suffixes: Iterable[str] = SUFFIXES) -> list[Path]:
     """The given files and the images under the given folders, each once."""
     found: dict[str, Path] = {}
     for place in places:
-        for path in visible_files(place, SUFFIXES) if place.is_dir() else [place]:
+        for path in visible_files(place, suffixes) if place.is_dir() else [place]:
             found.setdefault(os.path.realpath(path), path)
     paths = list(found.values())
     if not any(path.exists() for path in paths):

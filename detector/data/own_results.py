@@ -7,15 +7,18 @@ from owod_common.outputs import Outputs
 
 PREDICT, DISCOVER = "detector.predict", "detector.discover"
 DRAWN, ANNOTATIONS, ORIGIN = "drawn", "annotations.json", "discovery.json"
+CROPS, FRAMES = "crops", "video-frames"
 # Each folder of pictures that a command writes: the command, and the files that lie beside it.
 PICTURES = {
+    CROPS: (PREDICT, ("detections.json", "objects.json", "report.html")),
     DRAWN: (PREDICT, ("detections.json", "report.html")),
+    FRAMES: (FRAMES, (ORIGIN,)),  # discover and review share them
     "sheets": (DISCOVER, (ORIGIN, "groups.html")),
 }
 
 
 def own_pictures(folder: Path) -> set[str]:
-    """The names of the drawn copies or sheets in a folder."""
+    """The names of the drawn copies, crops, frames or sheets in a folder."""
     if folder.name not in PICTURES:
         return set()
     command, beside = PICTURES[folder.name]

@@ -7,7 +7,7 @@ from pathlib import Path
 from PIL import Image, ImageDraw
 
 from detector.data.images import read_image
-from detector.report.colours import UNKNOWN_COLOUR
+from detector.inference.colours import UNKNOWN_COLOUR
 
 MARGIN = 1.15
 LEAST_VIEW = 80  # pixels of the photo: a smaller object is a blur without what is around it

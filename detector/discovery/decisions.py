@@ -32,7 +32,7 @@ class DecidedPhoto:
 @dataclass(frozen=True)
 class Decisions:
     run: Path | None  # the one that made the discovery; None is the starter model
-    images: Path  # the photos' folder
+    images: Path  # the photos' folder; videos' frames may lie outside it
     photos: tuple[DecidedPhoto, ...]  # those with a decided box
     points: Path | None  # clicked concepts, in the format of detector.point
     edits: Path | None  # vocabulary cells, in the format of concepts.build --edits
@@ -62,12 +62,12 @@ def read_decisions(
             by_photo[mark.photo].append(mark)
     photos = []
     for photo, own in sorted(by_photo.items()):
-        if size := _present_size(folder.images / photo, own):
+        if size := _present_size(folder.photo(photo), own):
             labels = ((mark.box, spelled(mark.label, folder.path / MARKS)) for mark in own)
             boxes = (Decided(box, None if n == NOT_AN_OBJECT else n) for box, n in labels if n)
-            photos.append(DecidedPhoto(folder.images / photo, size, tuple(dict.fromkeys(boxes))))
+            photos.append(DecidedPhoto(folder.photo(photo), size, tuple(dict.fromkeys(boxes))))
     points, edits = (_if_filled(folder.path / name) for name in (POINTS, EDITS))
-    return Decisions(folder.run, folder.images, tuple(photos), points, edits)
+    return Decisions(folder.run, folder.photo_folder, tuple(photos), points, edits)
 
 
 def _present_size(photo: Path, marks: Sequence[Mark]) -> tuple[int, int] | None:

@@ -99,7 +99,7 @@ def read_reviewed(discovery: Path) -> Marks:
 
 def read_given(discovery: Discovery, spelled: Spelling, exports: Sequence[Path] = ()) -> Given:
     """An export replaces all the boxes of the photos that it lists, and `exports` come last."""
-    photos, first = UploadedPhotos(discovery.images), discovery.path / ANNOTATIONS
+    photos, first = UploadedPhotos(discovery), discovery.path / ANNOTATIONS
     named = [export.resolve() for export in exports]
     dropped_in = [export for export in exports_in(discovery.path) if export not in named]
     files = {first: read_coco(first, photos)} if first.exists() else {}

@@ -19,8 +19,8 @@ from detector.discovery.folder import MARKS, NAMES, PAGE, Discovery
 from detector.discovery.grouping import Find
 from detector.discovery.names_file import names_text
 from detector.discovery.tree import Rows, Tree
-from detector.report.colours import UNKNOWN_COLOUR
-from detector.report.drawing import data_uri, jpeg
+from detector.inference.colours import UNKNOWN_COLOUR
+from detector.inference.drawing import data_uri, jpeg
 from detector.report.gallery import PHOTO_SIDE, in_percent
 from owod_common.files import write_file
 from owod_common.pages import write_page

@@ -21,6 +21,7 @@ from detector.data.formats.annotations import (
     image_key,
     turned,
 )
+from detector.discovery.folder import Discovery
 from owod_common.errors import UserError, listing
 from owod_common.files import read_bytes, read_json
 
@@ -33,6 +34,12 @@ HASH = re.compile(
 
 class UploadedPhotos(ImageFolder):
     """Finds a photo by the name that it came back with from a labelling tool."""
+
+    def __init__(self, discovery: Discovery) -> None:
+        super().__init__(discovery.photo_folder)
+        for frame in sorted(set(discovery.frames.glob("*.jpg")) - set(self.paths)):
+            self.paths.append(frame)
+            self._by_key[image_key(frame.name)] = [frame]
 
     def find(self, name: str, preference: Callable[[Path], int] = lambda _: 0) -> Path:
         name = name.replace("\\", "/")

@@ -1,6 +1,6 @@
-"""The Python interface: load a run, call it on images, and teach it a concept."""
+"""The Python interface: load a run, call it on images and videos, and teach it a concept."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import overload
 
@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from PIL import Image
 
 from detector.data.images import upright_rgb
+from detector.data.videos import Video, is_video
 from detector.data.views import Photo, size_of
 from detector.inference import teaching
 from detector.inference.engine import Engine
@@ -62,26 +63,50 @@ class Detector:
     def __call__(self, image: ImageLike, boxes: ArrayLike | None = None) -> Result: ...
     @overload
     def __call__(self, image: list[ImageLike] | tuple[ImageLike, ...]) -> list[Result]: ...
+    @overload
+    def __call__(self, image: Iterator[ImageLike]) -> Iterator[Result]: ...
     def __call__(
-        self, image: ImageLike | Sequence[ImageLike], boxes: ArrayLike | None = None
-    ) -> Result | list[Result]:
-        """Detect in a file, a PIL image or a uint8 array (height, width[, RGB or RGBA]), or in each
-        of a list. Given `boxes` (N, 4) as x0, y0, x1, y1, it explains those and finds no others."""
-        if isinstance(image, list | tuple) and boxes is None:
-            return list(self.map(image))
-        engine, photo = self.engine, _photo(image)
+        self, image: ImageLike | Iterable[ImageLike], boxes: ArrayLike | None = None
+    ) -> Result | Iterable[Result]:
+        """Detect in a file, a PIL image or a uint8 array (height, width[, RGB or RGBA]). A list
+        gives a list of results; a generator or a video file gives them one by one.
+
+        Given `boxes` (N, 4) as x0, y0, x1, y1 on one image, it explains those and finds no others.
+        """
         if boxes is None:
-            scene = engine.look(photo, tiled=self.tiles)
-            return Result(self, scene, engine.shown(scene.candidates, self.display))
-        given = _checked_boxes(boxes, size_of(photo)).to(engine.device)
-        scene = engine.describe(photo, given, tiled=self.tiles)
-        return Result(self, scene, labelled(scene.candidates, self.display.known_threshold))
+            if isinstance(image, str | Path) and is_video(Path(image)):
+                return self.video(image)
+            if isinstance(image, list | tuple):
+                return list(self.map(image))
+            if isinstance(image, Iterator):
+                return self.map(image)
+        return self._detect(_photo(image), boxes)
 
     def map(self, images: Iterable[ImageLike]) -> Iterator[Result]:
         """The same results as calling it on each image in turn, sooner."""
         if isinstance(images, str | Path | Image.Image) or not isinstance(images, Iterable):
             raise UserError("map takes several images; call the detector itself on a single one")
-        return threaded(lambda image: self(image), images)
+        # Each is copied as it comes, since a generator may fill one array again and again.
+        return threaded(self._detect, map(_photo, images))
+
+    def video(self, source: str | Path | int, *, stride: int = 1) -> Iterator[Result]:
+        """A result for every `stride`th frame of a file, or of the camera of that number.
+        Objects are followed, so each has its `frame`, `time` and `tracks`."""
+        from detector.inference.following import follow  # photos need no tracker
+
+        if not isinstance(stride, int) or stride < 1:
+            raise UserError(f"the stride is a whole number of frames, 1 or more, not {stride!r}")
+        video = Video(Path(str(source)))
+        return follow(self, video.stills(stride), live=video.live)
+
+    def _detect(self, photo: Photo, boxes: ArrayLike | None = None) -> Result:
+        engine = self.engine
+        if boxes is None:
+            scene = engine.look(photo, tiled=self.tiles)
+            return Result(self, scene, engine.shown(scene.candidates, self.display), photo)
+        given = _checked_boxes(boxes, size_of(photo)).to(engine.device)
+        scene = engine.describe(photo, given, tiled=self.tiles)
+        return Result(self, scene, labelled(scene.candidates, self.display.known_threshold), photo)
 
     def teach_concept(self, concept: str, points: Iterable[tuple[str | Path, ArrayLike]]) -> None:
         """Learn where a concept is from a few (photo, (x, y)), in pixels of the upright photo."""
@@ -103,6 +128,8 @@ class Detector:
 
 def _photo(image: object) -> Photo:
     if isinstance(image, str | Path):
+        if is_video(Path(image)):
+            raise UserError(f"{image} is a video: give it alone, to detector.video")
         return Path(image)
     if not isinstance(image, Image.Image | np.ndarray):
         raise UserError(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,6 +10,8 @@ import torch
 from torch import Tensor
 
 from concepts.benchmark import UNKNOWN
+from detector.data.views import Photo
+from detector.inference import presenting
 from detector.inference.explanation import PRESENT, Explanation
 from detector.inference.scanner import Scene
 from detector.inference.selection import UNKNOWN_LABEL, Selected
@@ -36,7 +39,18 @@ class Box:
 class Result:
     """A sequence of `Box`, and the same as arrays."""
 
-    def __init__(self, detector: "Detector", scene: Scene, found: Selected) -> None:
+    frame: int | None = None  # in a video: the frame's number, its second, and each box's object
+    time: float | None = None
+    tracks: list[int] | None = None
+    plot = presenting.plot
+    save = presenting.save
+    _repr_html_ = presenting.as_html
+    __repr__ = presenting.as_text
+
+    def __init__(
+        self, detector: "Detector", scene: Scene, found: Selected, photo: Photo | None = None
+    ) -> None:
+        self.photo = photo.absolute() if isinstance(photo, Path) else photo
         self._detector, self._explain, self._evidence = detector, detector.explain, found.evidence
         self._evidence = replace(self._evidence, maps=None)  # a result may be kept for long
         self.size = scene.size  # width, height
@@ -117,8 +131,9 @@ class Result:
             raise UserError("this needs the extra: pip install '.[supervision]'") from None
         words = {"class_name": self.labels, "explanation": [e.summary for e in self.evidence]}
         data = {key: np.array(texts, dtype=str) for key, texts in words.items()}
+        ids = None if self.tracks is None else np.array(self.tracks, dtype=np.int64)
         return supervision.Detections(
-            self.boxes, confidence=self.scores, class_id=self.class_ids, data=data
+            self.boxes, confidence=self.scores, class_id=self.class_ids, tracker_id=ids, data=data
         )
 
     def _scored(self, evidence: Evidence) -> tuple[Factors, Factors]:

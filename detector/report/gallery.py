@@ -9,10 +9,10 @@ import msgspec
 import numpy as np
 from PIL import Image
 
+from detector.inference.colours import box_colour
+from detector.inference.drawing import data_uri
 from detector.inference.explanation import Explanation
 from detector.inference.result import Result
-from detector.report.colours import box_colours
-from detector.report.drawing import data_uri
 from owod_common.pages import write_page
 
 PHOTO_SIDE = 512
@@ -21,18 +21,20 @@ FAINT = 0.1  # the page leaves out less likely parts, and smaller shares
 
 
 def photo_entry(name: str, image: Image.Image, result: Result) -> dict[str, Any]:
-    boxes = [
-        {
-            "box": in_percent(box.xyxy, result.size),
-            "label": box.label,
-            "colour": colour,
-            "score": round(box.score, 3),
-            "evidence": _abridged(box.evidence),
-            "glow": {text: _glow(result.concept_map(index, text)) for text in box.evidence.seen},
-        }
-        for index, (box, colour) in enumerate(zip(result, box_colours(result)))
-    ]
+    boxes = [box_entry(result, index) for index in range(len(result))]
     return {"name": name, "size": result.size, "image": data_uri(image, PHOTO_SIDE), "boxes": boxes}
+
+
+def box_entry(result: Result, index: int) -> dict[str, Any]:
+    box = result[index]
+    return {
+        "box": in_percent(box.xyxy, result.size),
+        "label": box.label,
+        "colour": box_colour(result, index),
+        "score": round(box.score, 3),
+        "evidence": _abridged(box.evidence),
+        "glow": {text: _glow(result.concept_map(index, text)) for text in box.evidence.seen},
+    }
 
 
 def in_percent(corners: Iterable[float], size: tuple[int, int]) -> list[float]:
@@ -66,6 +68,7 @@ def write_gallery(
     photos: Sequence[dict[str, Any]],
     *,
     remarks: Sequence[str] = (),
+    videos: Sequence[object] = (),
     links: Sequence[str] = (),
     assessment: dict[str, Any] | None = None,
 ) -> None:
@@ -76,6 +79,7 @@ def write_gallery(
         title=title,
         photos=photos,
         remarks=remarks,
+        videos=videos,
         links=links,
         assessment=assessment,
     )

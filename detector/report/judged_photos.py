@@ -10,9 +10,9 @@ from detector.evaluation.detections import DetectionTable
 from detector.evaluation.matching import paired_iou
 from detector.evaluation.protocols import PROTOCOLS
 from detector.inference.api import Detector
+from detector.inference.colours import TRUE_COLOUR
 from detector.inference.result import Result
 from detector.inference.selection import Selected
-from detector.report.colours import TRUE_COLOUR
 from detector.report.faults import Faults
 from detector.report.gallery import PHOTO_SIDE, in_percent, photo_entry
 

@@ -68,7 +68,8 @@ function figure(photo, boxes) {
   view.zoom = make("button", {className: "link zoom", onclick}, enlarged ? "All photos" : "Enlarge");
   view.element.querySelector("img").onclick = onclick;
   views.set(photo, view);
-  return make("figure", {}, view.element, make("figcaption", {}, photo.name), view.zoom, legend(boxes));
+  const crop = photo.crop ? [make("img", {className: "crop", src: photo.crop, alt: `Best crop of ${photo.name}`})] : [];
+  return make("figure", {}, view.element, make("figcaption", {}, photo.name), view.zoom, legend(boxes), ...crop);
 }
 
 function zoom(photo) {

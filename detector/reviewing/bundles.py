@@ -13,6 +13,7 @@ from xml.sax.saxutils import quoteattr
 from concepts.benchmark import UNKNOWN
 from detector.data.formats.annotations import Box
 from detector.data.formats.coco import write_coco
+from detector.discovery.folder import Discovery
 from detector.discovery.marks import NOT_AN_OBJECT
 from detector.reviewing.board import Board
 from detector.reviewing.pictures import Pictures
@@ -41,13 +42,19 @@ def for_cvat(photos: list[Photo], pictures: Pictures, target: IO[bytes]) -> None
             archive.writestr(f"images/default/{name}", pictures.path(name).read_bytes())
 
 
-def for_label_studio(photos: list[Photo], folder: Path, target: IO[bytes]) -> None:
+def for_label_studio(photos: list[Photo], discovery: Discovery, target: IO[bytes]) -> None:
     """Tasks that refer to the photos as local files, and the labelling set-up that they need."""
+
+    def local(name: str) -> str:
+        is_frame = discovery.photo(name).parent == discovery.frames
+        top = discovery.frames.parent if is_frame else discovery.images
+        return f"{top.name}/{name}"
+
     names = sorted({NOT_AN_OBJECT, *(name for *_, objects in photos for name, _ in objects)})
     labels = "".join(f"    <Label value={quoteattr(name)}/>\n" for name in names)
     tasks = [
         {
-            "data": {"image": "/data/local-files/?d=" + quote(f"{folder.name}/{name}")},
+            "data": {"image": "/data/local-files/?d=" + quote(local(name))},
             "annotations": [{"result": [_region(*own, size) for own in objects]}],
         }
         for name, size, objects in photos

@@ -109,7 +109,7 @@ def changing(review: Review) -> Blueprint:
             with (file := Path(place, f"export{suffix}")).open("wb") as opened:
                 shutil.copyfileobj(request.stream, opened)
             try:
-                annotations = read_export(file, UploadedPhotos(own.discovery.images))
+                annotations = read_export(file, UploadedPhotos(own.discovery))
             except UserError as error:
                 raise UserError(str(error).replace(str(file), name)) from None
         with own.lock:

@@ -8,7 +8,7 @@ from detector.data.formats.annotations import Box
 from detector.data.images import read_frame, read_image
 from detector.discovery.crops import in_context
 from detector.discovery.folder import Discovery
-from detector.report.drawing import jpeg
+from detector.inference.drawing import jpeg
 from owod_common.errors import UserError, listing
 
 CROP_SIDE, MOST_CROPS = 200, 4000
@@ -17,7 +17,7 @@ CROP_SIDE, MOST_CROPS = 200, 4000
 class Pictures:
     def __init__(self, discovery: Discovery, paths: Sequence[Path], also: Sequence[Path]) -> None:
         """Links may lead into the photos' folder and into those of `also`, and nowhere else."""
-        self._folders = [discovery.images, *(folder.resolve() for folder in also)]
+        self._folders = [discovery.images, discovery.frames, *(folder.resolve() for folder in also)]
         names = {discovery.name_of(path): path for path in paths}
         outside = {name for name, path in names.items() if not self._allowed(path)}
         garbled = {name for name in names if name.encode(errors="replace").decode() != name}

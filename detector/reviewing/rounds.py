@@ -110,7 +110,8 @@ class Review:
             for later in range(number + 1, self.count() + 1):
                 if open_discovery(self._folder(later)).run == taught:
                     return later
-            Discovery.of(self._folder(self.count() + 1), taught, self.first.images).write_origin()
+            places = self.first.images, self.first.frames
+            Discovery.of(self._folder(self.count() + 1), taught, *places).write_origin()
             return self.count()
 
     def detector(self, run: Path) -> Detector:
@@ -160,7 +161,7 @@ def chosen_discovery(folder: Path, model: Path | None, out: Path | None) -> Disc
         images = open_discovery(folder).images if is_discovery(folder) else folder
         wanted = Discovery.of(out or Path("reviews", images.resolve().name), model, images)
     if not is_discovery(wanted.path):
-        if any(wanted.path.glob("[!.]*")) or wanted.path.is_file():
+        if set(wanted.path.glob("[!.]*")) - {wanted.frames} or wanted.path.is_file():
             raise UserError(
                 f"{wanted.path} is not empty, and is no discovery; choose another --out"
             )

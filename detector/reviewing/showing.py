@@ -14,8 +14,8 @@ from PIL import Image
 
 from detector.discovery import crops, naming
 from detector.discovery.marks import NOT_AN_OBJECT, Mark
+from detector.inference.colours import UNKNOWN_COLOUR, class_colour
 from detector.modeling.sight.points import FEWEST
-from detector.report.colours import UNKNOWN_COLOUR, class_colour
 from detector.report.gallery import photo_entry
 from detector.reviewing import bundles, concept_files
 from detector.reviewing.rounds import Review
@@ -176,7 +176,7 @@ def showing(review: Review) -> Blueprint:
         if cut.tool == "cvat":
             bundles.for_cvat(labelled, pictures, file)
         else:
-            bundles.for_label_studio(labelled, own.discovery.images, file)
+            bundles.for_label_studio(labelled, own.discovery, file)
         file.seek(0)
         return send_file(file, as_attachment=True, download_name=f"for-{cut.tool}.zip")
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from detector.data.videos import is_video
 from detector.evaluation.detections import MAX_MEGABYTES
 from detector.workflows.photos import public_names
 from owod_common.command import note
@@ -18,6 +19,7 @@ class Given(Struct, gc=False):
     bbox: tuple[float, float, float, float]  # x, y, width, height
     category: str | None = None
     file: str | None = None
+    frame: int | None = None  # a video's, which may have the name of a photo beside it
 
     @property
     def corners(self) -> list[float]:
@@ -27,6 +29,11 @@ class Given(Struct, gc=False):
 
 def read_given(path: Path, photos: Sequence[Path]) -> dict[Path, list[Given]]:
     """An id is a photo's name less its suffix, behind as many of its folders as it needs."""
+    if videos := [source for source in photos if is_video(source)]:
+        note(f"note: --boxes explains photos, so these are left out: {listing(videos)}")
+        photos = [source for source in photos if not is_video(source)]
+    if not photos:
+        raise UserError("--boxes explains boxes on photos, and no photo was given")
     by_id, public = defaultdict(list), public_names(photos)
     for photo in photos:
         parts = (*photo.parent.parts, photo.stem)
@@ -35,7 +42,7 @@ def read_given(path: Path, photos: Sequence[Path]) -> dict[Path, list[Given]]:
     found: dict[Path, list[Given]] = {photo: [] for photo in photos}
     elsewhere: dict[str, None] = {}
     for box in read_json(path, list[Given], MAX_MEGABYTES):
-        named = by_id.get(box.image_id, [])
+        named = by_id.get(box.image_id, []) if box.frame is None else []
         named = [photo for photo in named if public[photo] == box.file] or named
         if len(named) > 1:
             raise UserError(f"{path}: the id {box.image_id!r} could be any of {listing(named)}")

@@ -1,23 +1,32 @@
 """Which files are a user's photos, and what they are called in results that are passed on."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
 
-from detector.data.images import find_images
+from detector.data import images, videos
 from detector.data.own_results import own_pictures
 from owod_common.errors import UserError, listing
 
 
-def find_photos(places: Sequence[Path]) -> list[Path]:
+def find_photos(places: Sequence[Path], suffixes: Iterable[str] = images.SUFFIXES) -> list[Path]:
     """The given files and the images under the given folders, less drawn copies and sheets."""
     written = cache(own_pictures)
-    found = ((path, path.resolve()) for path in find_images(places))
+    found = ((path, path.resolve()) for path in images.find_images(places, suffixes))
     paths = [path for path, real in found if real.name not in written(real.parent)]
     if not paths:
         raise UserError(f"found no photo in {listing(places)}, only drawn copies or sheets")
     return paths
+
+
+def find_sources(places: Sequence[Path]) -> list[Path]:
+    """The same with videos too, or else one camera."""
+    if not any(map(videos.is_camera, places)):
+        return find_photos(places, images.SUFFIXES | videos.SUFFIXES)
+    if len(places) > 1:
+        raise UserError(f"a camera has no end, so give it alone, not among {listing(places)}")
+    return list(places)
 
 
 def public_names(paths: Sequence[Path]) -> dict[Path, str]:

@@ -1,41 +1,36 @@
-"""Predicting on photos: detections with evidence, drawn images and the report."""
+"""Predicting on photos and videos: detections with evidence, drawn copies and the report."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from itertools import count, islice
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
+from itertools import count, takewhile
 from pathlib import Path
-from typing import Any
 
-import msgspec
-
-from concepts.benchmark import UNKNOWN
 from detector.data.images import read_image
-from detector.data.own_results import DRAWN, PREDICT
+from detector.data.own_results import CROPS, DRAWN, PREDICT
+from detector.data.videos import Video, is_camera, is_video
 from detector.inference.api import Detector
-from detector.inference.result import Box
-from detector.report.drawing import drawn, jpeg
-from detector.report.gallery import PHOTOS_PER_FILE, photo_entry, write_gallery
+from detector.inference.drawing import drawn, jpeg
+from detector.inference.presenting import records
+from detector.report.gallery import photo_entry
 from detector.runs.folder import REPORT
 from detector.workflows.given_boxes import Given
 from detector.workflows.photos import public_names
+from detector.workflows.prediction_files import (
+    DETECTIONS,
+    OBJECTS,
+    Outcome,
+    PredictionFiles,
+    Record,
+    report_parts,
+)
+from detector.workflows.stopping import stop_requests
 from owod_common.command import note, progress
 from owod_common.errors import UserError
 from owod_common.files import write_file
 from owod_common.outputs import Outputs
 from owod_common.parallel import threaded
 
-DETECTIONS = "detections.json"
 DRAWN_SIDE = 1000  # a large JPEG is drawn at a fraction of its size, at least this long
-
-
-@dataclass
-class Outcome:
-    detections: Path
-    report: Path
-    images: int = 0
-    known: int = 0
-    unknown: int = 0
-    failed: list[str] = field(default_factory=list)
 
 
 def predict(
@@ -43,91 +38,114 @@ def predict(
     paths: Sequence[Path],
     out: Path,
     given: Mapping[Path, list[Given]] | None = None,
+    stride: int = 1,
 ) -> Outcome:
-    """Unreadable images are reported and skipped. Memory holds one part of the report.
+    """Unreadable files are reported and skipped. Memory holds one part of the report.
 
-    With `given`, exactly those boxes are explained, in their order.
+    With `given`, exactly those boxes are explained, in their order. Where there is a video,
+    Ctrl-C ends the reading, and what was seen is written.
     """
-    outcome, names = Outcome(out / DETECTIONS, out / REPORT), _drawn_names(paths)
-    parts = [REPORT, *(f"report-{n + 1}.html" for n in range(1, -(-len(paths) // PHOTOS_PER_FILE)))]
-    files = [DETECTIONS, *parts, *(f"{DRAWN}/{name}" for name in names.values())]
-    with Outputs(out, PREDICT).replacing(files) as draft:
-        _write(detector, names, parts, draft, outcome, given)
+    names, videos = _drawn_names(paths), [path for path in paths if is_video(path)]
+    outcome = Outcome(out / DETECTIONS, out / REPORT, out / OBJECTS if videos else None)
+    at_stake = [DETECTIONS, *report_parts(len(paths)), *(f"{DRAWN}/{n}" for n in names.values())]
+    if videos:  # how many objects they show is not known beforehand
+        stems = {Path(names[path]).stem for path in videos}
+        crops = (p for p in out.glob(f"{CROPS}/*-*.jpg") if p.stem.rpartition("-")[0] in stems)
+        there = (*out.glob("report-[0-9]*.html"), *crops)
+        at_stake += [OBJECTS, f"{CROPS}/.jpg", *(p.relative_to(out).as_posix() for p in there)]
+    with (
+        stop_requests() if videos else nullcontext(lambda: False) as stopped,
+        Outputs(out, PREDICT).replacing(at_stake) as draft,
+        PredictionFiles(draft, outcome) as files,
+    ):
+        job = _Job(detector, names, files, stopped)
+        job.photos([path for path in paths if not is_video(path)], given)
+        for path in takewhile(lambda _: not stopped(), videos):
+            job.video(path, stride)
+        outcome.interrupted = stopped()
+        if not outcome.images and outcome.interrupted:
+            raise KeyboardInterrupt  # earlier results stay
+        if not outcome.images:
+            kind = "video" if len(videos) == len(paths) else "image"
+            raise UserError(f"no {kind} could be read: {outcome.failed[0]}")
+        files.write_report()
     return outcome
 
 
-def _write(
-    detector: Detector,
-    names: dict[Path, str],
-    parts: list[str],
-    out: Path,
-    outcome: Outcome,
-    given: Mapping[Path, list[Given]] | None,
-) -> None:
-    paths = list(names)
-    public = public_names(paths)
+class _Job:
+    def __init__(
+        self,
+        detector: Detector,
+        names: dict[Path, str],
+        files: PredictionFiles,
+        stopped: Callable[[], bool],
+    ) -> None:
+        self.detector, self.names, self.files, self.stopped = detector, names, files, stopped
+        self.public = public_names(list(names))
 
-    def look(path: Path) -> tuple[list[dict[str, Any]], dict[str, Any]] | str:
-        try:
-            image = read_image(path, DRAWN_SIDE)
-        except UserError as error:
-            note(f"Skipped: {error}")
-            # Less the path, and less the decoder's own words, which repeat it.
-            cause = str(error).partition(str(path))[2].partition(" (")[0]
-            return public[path] + (cause or " cannot be read")
-        try:
-            result = detector(path, [box.corners for box in given[path]] if given else None)
-        except UserError as error:
-            raise UserError(f"{path}: {error}") from None
-        records = [_record(path, public[path], box) for box in result]
-        for record, box in zip(records, given[path] if given else ()):
-            record |= {"image_id": box.image_id, "bbox": box.bbox, "given": box.category}
-        picture = drawn(image, result, image.width / result.size[0])
-        write_file(out / DRAWN / names[path], jpeg(picture), durable=False)
-        return records, photo_entry(path.name, image, result)
+    def photos(self, paths: Sequence[Path], given: Mapping[Path, list[Given]] | None) -> None:
+        def look(path: Path) -> tuple[list[Record], Record] | str:
+            try:
+                image = read_image(path, DRAWN_SIDE)
+            except UserError as error:
+                return self._skipped(path, error)
+            try:
+                result = self.detector(path, [b.corners for b in given[path]] if given else None)
+            except UserError as error:
+                raise UserError(f"{path}: {error}") from None
+            found = records(result, path.stem, self.public[path])
+            for record, box in zip(found, given[path] if given else ()):
+                record |= {"image_id": box.image_id, "bbox": box.bbox, "given": box.category}
+            picture = drawn(image, result, image.width / result.size[0])
+            write_file(self.files.folder / DRAWN / self.names[path], jpeg(picture), durable=False)
+            return found, photo_entry(path.name, image, result)
 
-    seen = iter(progress(threaded(look, paths), "predicting", total=len(paths)))
-    with (out / DETECTIONS).open("wb") as file:
-        file.write(b"[")
-        for part in parts:
-            photos, skipped = [], []
-            for found in islice(seen, PHOTOS_PER_FILE):
-                if isinstance(found, str):
-                    skipped.append(f"Skipped: {found}")
-                    outcome.failed.append(found)
-                    continue
-                photos.append(found[1])
-                for record in found[0]:
-                    file.write(b",\n" if outcome.known + outcome.unknown else b"\n")
-                    file.write(msgspec.json.encode(record))
-                    outcome.unknown += record["category"] == UNKNOWN
-                    outcome.known += record["category"] != UNKNOWN
-            if len(outcome.failed) == len(paths):
-                raise UserError(f"no image could be read: {outcome.failed[0]}")
-            outcome.images += len(photos)
-            write_gallery(
-                out / part, "Detections", photos, remarks=skipped, links=parts * (len(parts) > 1)
+        looked = threaded(look, takewhile(lambda _: not self.stopped(), paths))
+        for found in progress(looked, "predicting", total=len(paths)) if paths else ():
+            if isinstance(found, str):
+                self.files.outcome.failed.append(found)
+            else:
+                self.files.add_image(found[0])
+                self.files.add_entry(found[1])
+
+    def video(self, path: Path, stride: int) -> None:
+        from detector.workflows.predict_video import predict_video  # photos need no PyAV
+
+        outcome = self.files.outcome
+        public = Path(self.names[path]).stem if is_camera(path) else self.public[path]
+        before = outcome.images
+        try:
+            video = Video(path, self.stopped)
+            if video.live:
+                note("Watching. Ctrl-C ends it and writes the results.")
+            watched = predict_video(
+                self.detector, video, stride, public, self.names[path], self.files
             )
-        file.write(b"\n]\n")
+        except UserError as error:
+            if is_camera(path) or outcome.images > before:
+                raise
+            outcome.failed.append(self._skipped(path, error))
+            return
+        if self.stopped() and not video.live:
+            watched.problem = f"was interrupted after {watched.seconds:.1f} seconds"
+        outcome.videos += [watched] * bool(watched.frames)
 
-
-def _record(path: Path, name: str, box: Box) -> dict[str, Any]:
-    x0, y0, x1, y1 = box.xyxy
-    return {
-        "image_id": path.stem.encode(errors="replace").decode(),
-        "file": name,
-        "category": box.label,
-        "bbox": [round(value, 2) for value in (x0, y0, x1 - x0, y1 - y0)],
-        "score": round(box.score, 6),
-        "evidence": box.evidence,
-    }
+    def _skipped(self, path: Path, error: UserError) -> str:
+        note(f"Skipped: {error}")
+        # Less the path, and less the decoder's own words, which repeat it.
+        cause = str(error).partition(str(path))[2].partition(" (")[0]
+        return self.public[path] + (cause or " cannot be read")
 
 
 def _drawn_names(paths: Sequence[Path]) -> dict[Path, str]:
-    """Photos in different folders may have one name."""
+    """Files in different folders may have one name."""
     names, taken = {}, set()
     for path in paths:
-        options = (f"{path.stem}.jpg" if n == 1 else f"{path.stem}-{n}.jpg" for n in count(1))
+        stem, suffix = path.stem, ".jpg"
+        if is_video(path):  # its name goes into the results, as text
+            stem, suffix = stem.encode(errors="replace").decode().replace("?", "_"), ".mp4"
+            stem = f"camera-{stem.removeprefix('video')}" if is_camera(path) else stem
+        options = (f"{stem}{suffix}" if n == 1 else f"{stem}-{n}{suffix}" for n in count(1))
         names[path] = next(name for name in options if name.casefold() not in taken)
         taken.add(names[path].casefold())
     return names

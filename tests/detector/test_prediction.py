@@ -49,10 +49,39 @@ def test_an_exif_rotation_gives_the_upright_boxes(detector, photos, tmp_path):
 def test_lists_and_generators(detector, photos):
     alone = [list(detector(photo)) for photo in photos[:3]]
     assert list(map(list, detector(photos[:3]))) == alone
-    assert list(map(list, detector.map(photo for photo in photos[:3]))) == alone
-    for call in (lambda: detector(iter(photos)), lambda: detector.map(photos[0])):
-        with pytest.raises(UserError, match="map"):
-            call()
+
+    def refilled():
+        array = np.array(Image.open(photos[0]))
+        for photo in photos[:3]:
+            array[:] = Image.open(photo)
+            yield array
+
+    assert list(map(list, detector(refilled()))) == alone
+    with pytest.raises(UserError, match="map"):
+        detector.map(photos[0])
+
+
+def test_a_result_is_plotted_saved_and_shown(detector, photos, tmp_path):
+    exif = Image.Exif()
+    exif[274], exif[0x010E] = 6, "secret"
+    turned = Image.open(photos[1]).transpose(Image.Transpose.ROTATE_90)
+    turned.save(photo := tmp_path / "a.b.png", exif=exif, icc_profile=b"secret")
+    result = detector(photo)
+    for name in ("b.png", "b.png", "b.JPG", "b.json"):
+        result.save(tmp_path / name)
+        assert b"secret" not in (tmp_path / name).read_bytes()
+    saved, plain = Image.open(tmp_path / "b.png"), Image.open(photos[1])
+    assert saved.tobytes() == result.plot().tobytes() and not saved.info
+    assert 0 < (np.asarray(saved) != np.asarray(plain)).mean() < 0.5
+    records = json.loads((tmp_path / "b.json").read_text())
+    assert [(r["image_id"], r["category"]) for r in records] == [("a.b", n) for n in result.labels]
+    for name, cause in ((photo.name, "will not overwrite"), ("b.txt", "saved as")):
+        with pytest.raises(UserError, match=cause):
+            result.save(tmp_path / name)
+
+    result[0].evidence.summary = "<b>"
+    page = result._repr_html_()
+    assert "data:image/jpeg" in page and "&lt;b&gt;" in page and result.labels[0] in repr(result)
 
 
 def test_conversions(with_car):

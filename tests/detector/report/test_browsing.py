@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from detector.report.colours import class_colour
-from detector.report.drawing import data_uri
+from detector.inference.colours import class_colour
+from detector.inference.drawing import data_uri
 from detector.report.gallery import write_gallery
 
 CLASSES = ("cat", "dog", "potted plant")

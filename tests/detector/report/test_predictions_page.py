@@ -8,11 +8,11 @@ import pytest
 from PIL import Image, ImageColor
 
 from detector import Detector
+from detector.inference.colours import UNKNOWN_COLOUR, class_colour
+from detector.inference.drawing import drawn
 from detector.inference.engine import Engine
-from detector.report.colours import UNKNOWN_COLOUR, class_colour
-from detector.report.drawing import drawn
 from detector.settings.flags import Display
-from detector.workflows import predict_photos
+from detector.workflows import predict_photos, prediction_files
 from tests.support import PARTS, made_up
 
 
@@ -22,7 +22,7 @@ def photos(scenes):
 
 
 def test_a_long_report_comes_in_linked_parts(detector, photos, tmp_path, monkeypatch, page):
-    monkeypatch.setattr(predict_photos, "PHOTOS_PER_FILE", 2)
+    monkeypatch.setattr(prediction_files, "PHOTOS_PER_FILE", 2)
     page.goto(predict_photos.predict(detector, photos[:3], tmp_path).report.as_uri())
     page.click("nav a:last-child")
     assert page.locator("figcaption").all_inner_texts() == [photos[2].name]

@@ -6,10 +6,11 @@ import pytest
 import waitress
 from waitress import wasyncore
 
+from detector.discovery.frames import as_photos
 from detector.reviewing import rounds, server
 from detector.reviewing.pictures import Pictures
 from detector.settings.flags import Display
-from detector.workflows.photos import find_photos
+from detector.workflows.photos import find_sources
 
 
 @pytest.fixture(scope="session")
@@ -30,7 +31,10 @@ def reviewed(run, detector, photos, tmp_path, monkeypatch):
 
     def opened(*teach_flags, folder=photos, suggest=False, also=()):
         discovery = rounds.chosen_discovery(folder, run.path, tmp_path / "work")
-        pictures = Pictures(discovery, find_photos([discovery.images]), also)
+        paths = as_photos(
+            find_sources([discovery.images]), discovery, None, [discovery.images, *also]
+        )
+        pictures = Pictures(discovery, paths, also)
         display = Display(unknown_threshold=0.1)
         options = rounds.Options(display, "cpu", 0.5, 2, suggest, None, teach_flags)
         review = stack.enter_context(rounds.opened(discovery, pictures, options))

@@ -1,9 +1,12 @@
 """A colour for each class, the same in the report and in the drawn photos."""
 
 import colorsys
+from typing import TYPE_CHECKING
 
 from concepts.benchmark import UNKNOWN
-from detector.inference.result import Result
+
+if TYPE_CHECKING:
+    from detector.inference.result import Result
 
 UNKNOWN_COLOUR, TRUE_COLOUR = "#ff7a1a", "#ffffff"
 FIRST_HUE, HUES = 50 / 360, 300 / 360  # orange is kept for unknown boxes
@@ -22,8 +25,6 @@ def class_colour(index: int) -> str:
     return "#" + bytes(round(255 * (value + white * (1 - value))) for value in rgb).hex()
 
 
-def box_colours(result: Result) -> list[str]:
-    return [
-        UNKNOWN_COLOUR if label == UNKNOWN else class_colour(index)
-        for label, index in zip(result.labels, result.class_ids.tolist())
-    ]
+def box_colour(result: "Result", index: int) -> str:
+    unknown = result.labels[index] == UNKNOWN
+    return UNKNOWN_COLOUR if unknown else class_colour(int(result.class_ids[index]))
