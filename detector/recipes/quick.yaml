@@ -3,7 +3,7 @@ all:
   backbone: {kind: dinov2, weights: facebook/dinov2-small, dropout: 0.15}
   concepts: {width: 128, familiarity: true, probe: true}
   sight: {enabled: true}
-  objects: {shipped: true, edge_steps: 3000}
+  objects: {shipped: true, edge_steps: 1500}
   tiles: true
   calibrated: true
   train:

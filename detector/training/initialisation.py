@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -27,7 +28,7 @@ from detector.training.sight.findings import Findings
 from detector.training.sight.fit import fit_sight
 from detector.training.tiling import fit_scale
 
-PRIOR_BOXES, FAMILIAR_IMAGES = 20_000, 300
+PRIOR_BOXES, FAMILIAR_IMAGES = 20_000, 600
 
 
 def initialise(
@@ -71,18 +72,25 @@ def fit_appearance(
     for label in new_classes:
         showing = list({e.source: e for e in examples if label in e.labels}.values())
         chosen = random.Random(seed).sample(showing, min(FAMILIAR_IMAGES, len(showing)))
-        samples = (example.sample(encoder) for example in chosen)
-        looks = [appearance(own.inputs, own.boxes[own.labels == label]) for own in samples]
-        if looks and model.familiarity:
+        if not chosen:
+            continue
+        by_view = [_looks(example, label, encoder) for example in chosen]
+        looks = torch.cat([own for own, _ in by_view])
+        if model.familiarity:
             # An object's views must be held out together, or the class would seem too uniform.
-            photos = [
-                str(example.photos[box] if example.composed else example.path)
-                for example in chosen
-                for box in np.flatnonzero(example.labels == label)
-            ]
+            photos = [str(path) for _, own in by_view for path in own]
             images = torch.from_numpy(np.unique(photos, return_inverse=True)[1])
-            model.familiarity.fit(label, torch.cat(looks), images)
-        if looks and model.probe:
-            model.probe.means[label] = torch.cat(looks).mean(0)
+            model.familiarity.fit(label, looks, images)
+        if model.probe:
+            model.probe.means[label] = looks.mean(0)
     if model.probe and (shared := concept_model(model).shared):
         model.probe.fit(shared.holders)
+
+
+def _looks(example: Example, label: int, encoder: Encoder) -> tuple[torch.Tensor, list[Path]]:
+    """Of a view's boxes of a class, with their photos. A mosaic gives one, or its specks would
+    outnumber the large objects, which would then seem strange."""
+    rows = np.flatnonzero(example.labels == label)[: 1 if example.composed else None]
+    sample = example.sample(encoder)
+    photos = [example.photos[row] if example.composed else example.path for row in rows]
+    return appearance(sample.inputs, sample.boxes[rows]), photos

@@ -16,7 +16,9 @@ from detector.modeling.common.pooling import average_pool
 CORE = 0.7  # of a box's sides; its rim is mostly background
 RANK, FOLDS = 8, 4
 FEWEST_IMAGES = 8  # with fewer, a class's range is not known and every box counts as familiar
-RAREST = 0.03  # the share of a class's own unseen boxes that fall under one half
+# Of a class's own unseen boxes, those of about this many training images fall under one half, and
+# at most this share. A common class's odd members outnumber the strangers that resemble it.
+ODD_IMAGES, RAREST = 1.5, 0.03
 
 
 def appearance(features: Tensor, boxes: Tensor) -> Tensor:
@@ -51,7 +53,8 @@ class Familiarity(nn.Module):
         cosines = torch.cat(
             [(looks[rows] @ _span(looks[~rows]).T).norm(dim=1) for rows in held_out]
         )
-        self.spans[label], self.level[label] = _span(looks), cosines.quantile(RAREST)
+        rare = min(RAREST, ODD_IMAGES / len(distinct))
+        self.spans[label], self.level[label] = _span(looks), cosines.quantile(rare)
         self.softness[label] = (0.3 * (cosines.median() - cosines.quantile(0.05))).clamp(min=0.03)
         # A very uniform class would otherwise reject its own kind under slightly other light.
         self.level[label] = torch.minimum(self.level[label], cosines.median() - 0.12)

@@ -22,7 +22,7 @@ LEAST_KNOWN = 0.01
 REFINED_UNKNOWN = 40
 USUAL_FIT = 0.6  # of a box that the refiner has not seen
 SAME_OBJECT_IOU = 0.5
-KNOWN_NMS, UNKNOWN_NMS, PASSES, FIT_POWER = 0.8, 0.6, 1, 1.0
+KNOWN_NMS, UNKNOWN_NMS = 0.8, 0.6
 
 
 class Quick(OpenWorldModel):
@@ -54,14 +54,7 @@ class Quick(OpenWorldModel):
         if self.second_opinion:
             found = self._with_teachers_boxes(self.second_opinion, batch, found)
         shown = found.shown_boxes()
-        evidence = self._seen(found.evidence, batch, shown)
-        if self.calibration:
-            known = product(self.factors(evidence, {})[0]).amax(1)
-            rivals = B.iou(*B.cross(shown, shown)) > SAME_OBJECT_IOU
-            rows = torch.arange(known.shape[0], device=known.device)
-            others = rivals & (rows[:, None] != rows)
-            evidence = replace(evidence, claimed=(others * known).amax(1))
-        return replace(found, evidence=evidence)
+        return replace(found, evidence=self._with_rivals(self._seen(found.evidence, batch, shown), shown))
 
     def describe(self, batch: Batch, boxes: Tensor) -> Evidence:
         evidence = self._looked_at(self.method.describe(batch, boxes), batch, boxes)
@@ -79,21 +72,23 @@ class Quick(OpenWorldModel):
         if self.sight and evidence.seen is not None:
             evidence = replace(evidence, logits=self.sight.decide(evidence.logits, evidence.seen))
         known, unknown = self.method.factors(evidence, others)
-        if not self.calibration and evidence.fit is None:
-            return known, unknown
-        unclaimed = unknown.pop("no known class")
         if evidence.fit is not None:
-            known["fit"], unknown["fit"] = evidence.fit[:, None] ** FIT_POWER, evidence.fit.sqrt()
+            known["fit"], unknown["fit"] = evidence.fit[:, None], evidence.fit.sqrt()
+        if self.calibration:
+            if "objectness" in unknown:  # beside that, Eq. 24's cues only add noise
+                unknown.pop("foreground", None)
+            del unknown["no known class"]
         if (second := self.second_opinion) and evidence.teacher is not None:
             known["teacher"] = second.factor(product(known), evidence.teacher[:, :-1])
             unknown["teacher"] = second.factor(product(unknown), evidence.teacher[:, -1])
         if self.calibration:
-            known["calibration"] = self.calibration(product(known))
             claimed = product(known).amax(1)
             if evidence.claimed is not None:
                 claimed = torch.maximum(claimed, evidence.claimed)
-            unclaimed = torch.minimum(unclaimed, 1 - claimed.sqrt())
-        return known, unknown | {"no known class": unclaimed}
+            # The root, because even a faint known score mostly means a known object.
+            unknown["no known class"] = 1 - claimed.sqrt()
+            known["calibration"] = self.calibration(product(known))
+        return known, unknown
 
     def _looked_at(self, evidence: Evidence, batch: Batch, boxes: Tensor) -> Evidence:
         looks = appearance(batch.inputs[0], boxes)
@@ -111,6 +106,17 @@ class Quick(OpenWorldModel):
         maps = self.sight.maps(batch.inputs[0])
         return replace(evidence, maps=maps, seen=self.sight(batch.inputs[0], shown, maps))
 
+    def _with_rivals(self, evidence: Evidence, boxes: Tensor) -> Evidence:
+        """An object that one box names is not unknown because another box fails to."""
+        if not self.calibration:
+            return evidence
+        factors = self.factors(evidence, {})[0]
+        del factors["calibration"]
+        known = product(factors).amax(1)
+        rows = torch.arange(known.shape[0], device=known.device)
+        rivals = (B.iou(*B.cross(boxes, boxes)) > SAME_OBJECT_IOU) & (rows[:, None] != rows)
+        return replace(evidence, claimed=(rivals * known).amax(1))
+
     def _tightened(self, edges: Edges, batch: Batch, found: Proposed) -> Proposed:
         """The likeliest boxes alone, the best of them with their sides moved to the object's."""
         known, unknown = map(product, self.factors(found.evidence, {}))
@@ -118,12 +124,9 @@ class Quick(OpenWorldModel):
         named = named[known.amax(1)[named] >= LEAST_KNOWN]
         others = nms(found.unknown_boxes, unknown, UNKNOWN_NMS)[:UNKNOWN_ROWS]
         boxes = torch.cat([found.boxes[named], found.unknown_boxes[others[:REFINED_UNKNOWN]]])
-        maps = edges.maps(batch.inputs[0])
-        for _ in range(PASSES):
-            boxes, fit = edges(maps, boxes)
-            boxes = B.clipped(boxes, batch.sizes[0])
+        boxes, fit = edges(edges.maps(batch.inputs[0]), boxes)
         rest = found.unknown_boxes[others[REFINED_UNKNOWN:]]
-        boxes = torch.cat([boxes, rest])
+        boxes = torch.cat([B.clipped(boxes, batch.sizes[0]), rest])
         fit = torch.cat([fit.sigmoid(), torch.full_like(rest[:, 0], USUAL_FIT)])
         rows = torch.cat([named, others])
         looks = appearance(batch.inputs[0], boxes)
