@@ -56,9 +56,14 @@ class OpenWorldDetector(nn.Module):
         if self.config.method != self.method:
             raise UserError(f"the settings are for {self.config.method}, not for {self.method}")
         names = (train_sets,) if isinstance(train_sets, str) else tuple(train_sets)
-        fitted = len(start.pinned.vocabulary.classes) if start else 0
+        fitted = len(start.trained_classes) if start else 0
         self.fitting = Fitting(names, self.pinned.vocabulary, fitted, self.config)
-        self.model = build_model(self.config, self.pinned, self.encoder.token_width)
+        self._as_taught = (
+            start.trained if start and start.pinned.vocabulary.classes == self.classes else None
+        )
+        self.model = build_model(
+            self.config, self.pinned, self.encoder.token_width, self._as_taught
+        )
         self._load_weights()
 
     @classmethod
@@ -101,6 +106,10 @@ class OpenWorldDetector(nn.Module):
         return [{"instances": self._instances(record)} for record in batched_inputs]
 
     def _losses(self, records: Sequence[inputs.Record]) -> dict[str, Tensor]:
+        if self._as_taught:
+            raise UserError(
+                "a taught run predicts; to train, start from the run that it was taught from"
+            )
         self.fitting.before_step(self.model, self.encoder)
         samples = [inputs.labelled(record, self.encoder, self.classes) for record in records]
         samples = [self.fitting.with_mined(self.model, self.encoder, sample) for sample in samples]

@@ -49,4 +49,6 @@ def _write(model: OpenWorldDetector, out: Path) -> None:
         config=model.config,
         benchmark="",
     )
-    write_run(out, settings, model.pinned, model.model.state_dict(), training_record(model))
+    write_run(
+        runs.Run(out, settings, model.pinned), model.model.state_dict(), training_record(model)
+    )

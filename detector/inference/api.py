@@ -122,7 +122,8 @@ class Detector:
     def _explainer(self) -> Explainer:
         engine = self.engine
         shipped = None if engine.config.strict else load_pretrained(engine.encoder.weights_hash)
-        parts = self.vocabulary, concept_model(engine.model), shipped.namer if shipped else None
+        namer, trained = shipped.namer if shipped else None, engine.run.trained or engine.run.pinned
+        parts = self.vocabulary, concept_model(engine.model), namer, trained.vocabulary
         return SightExplainer(*parts, engine.sight) if engine.sight else Explainer(*parts)
 
 

@@ -9,10 +9,10 @@ from detector.inference.scanner import Scanner, Scene
 from detector.inference.selection import Selected
 from detector.modeling.backbones.encoders import make_encoder
 from detector.modeling.common.layers import freeze
-from detector.modeling.methods import build_model, find
+from detector.modeling.methods import find
 from detector.modeling.sight.model import Sight
-from detector.runs.folder import WEIGHTS, Run
-from detector.runs.weights import load_tensors, restore
+from detector.runs.folder import Run
+from detector.runs.weights import trained_model
 from detector.settings.config import with_overrides
 from owod_common.hardware import fast_dtype, keep_freed_memory, mixed_precision, pick_device
 
@@ -27,8 +27,7 @@ class Engine(Scanner):
         config = with_overrides(run.settings.config, overrides)
         encoder = make_encoder(config.backbone, where, cached=cached, regions=config.clusters)
         run.check_backbone(encoder.weights_hash)
-        model = build_model(config, run.pinned, encoder.token_width)
-        restore(model, load_tensors(run.path / WEIGHTS), run.path / WEIGHTS)
+        model = trained_model(run, config, encoder.token_width)
         freeze(model.to(where), fast_dtype(where))
         super().__init__(config, model, encoder, where, cached=cached)
         self.sight = find(model, Sight)

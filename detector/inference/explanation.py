@@ -12,11 +12,13 @@ from torch import Tensor
 from concepts.vocabulary import Concept, Vocabulary
 from detector.modeling.common.batch import Evidence
 from detector.modeling.concepts.model import ConceptModel
+from detector.modeling.quick.lessons import EXAMPLES
 from detector.modeling.sight.pretrained import Namer
 
 Places = Sequence[Sequence[int]]  # x and y, for each concept that can be seen
 
 BACKGROUND, APPEARANCE = "no known class", "overall appearance"
+LIKE_EXAMPLES = "like the examples that were taught"
 PRESENT = 0.5
 SURE_CELL = 80  # percent, for a concept to be called typical
 MOST_REASONS, MOST_FIRED = 3, 8
@@ -54,8 +56,11 @@ class Explanation(Struct, omit_defaults=True):
 class Explainer:
     """For a model that sees no concepts. Evidence is one box's row."""
 
-    def __init__(self, vocabulary: Vocabulary, model: ConceptModel, namer: Namer | None) -> None:
-        self.vocabulary, self.model, self.namer = vocabulary, model, namer
+    def __init__(
+        self, vocabulary: Vocabulary, model: ConceptModel, namer: Namer | None, trained: Vocabulary
+    ) -> None:
+        """`trained` is the vocabulary of the model's heads, which a taught run has outgrown."""
+        self.vocabulary, self.model, self.namer, self.trained = vocabulary, model, namer, trained
         names = (*vocabulary.classes, *vocabulary.provenance["glosses"].values())
         self._known_names = {part for name in names for part in name.casefold().split(" or ")}
         self.texts: Sequence[str] = ()  # the concepts that it can see
@@ -63,9 +68,7 @@ class Explainer:
         self.deciding = [
             (concept.text, kind, column)
             for kind in ("discriminative", "shared")
-            for column, concept in enumerate(
-                getattr(vocabulary, kind) if getattr(model, kind) else ()
-            )
+            for column, concept in enumerate(getattr(trained, kind) if getattr(model, kind) else ())
         ]
 
     def __call__(
@@ -78,6 +81,12 @@ class Explainer:
         """A negative label means unknown."""
         told, logits = Explanation("", factors), self._logits(evidence)
         self._observe(told, evidence, places)
+        if EXAMPLES in factors:
+            told.typical = self._typical(told, label, -1)
+            told.summary = (
+                f"{a(self.vocabulary.classes[label])}: {LIKE_EXAMPLES}{self._aside(told, label)}"
+            )
+            return told
         own = label if label >= 0 else int(logits[1:].argmax())
         if label >= 0:
             self._known(told, evidence, logits, own)
@@ -133,18 +142,20 @@ class Explainer:
     ) -> dict[str, float]:
         name, vocabulary = self.vocabulary.classes[label], self.vocabulary
         held = {concept.text for concept in vocabulary.shared if name in concept.classes}
-        active = _by_text(vocabulary.shared, evidence.shared)
+        active = _by_text(self.trained.shared, evidence.shared)
         told.shared = largest_first({text: active[text] for text in active if text in held})
         if evidence.discriminative is None:
             return {}
         shares = self.model.bottleneck.shares(evidence.discriminative, label + 1, rival + 1)
-        return _by_text(vocabulary.discriminative, shares)
+        return _by_text(self.trained.discriminative, shares)
 
     def _typical(self, told: Explanation, label: int, rival: int) -> list[str]:
         """Of the concepts that the model uses and does not see, those that tell the two apart."""
         telling = [
             concept.text
-            for concept in (self.vocabulary.discriminative if told.shares else ())
+            for concept in (
+                self.vocabulary.discriminative if told.shares or EXAMPLES in told.factors else ()
+            )
             if concept.confidence[label] >= SURE_CELL
             and (rival < 0 or concept.confidence[rival] < 50)
             and concept.text not in (*told.parts, *self.vocabulary.provenance["by_definition"])
@@ -156,7 +167,7 @@ class Explainer:
 
     def _stranger(self, told: Explanation, evidence: Evidence, nearest: int) -> list[str]:
         """Fill in what an unknown box shows, and return what may be stated of it."""
-        active = largest_first(_by_text(self.vocabulary.shared, evidence.shared))
+        active = largest_first(_by_text(self.trained.shared, evidence.shared))
         told.fired = {text: p for text, p in list(active.items())[:MOST_FIRED] if p > PRESENT}
         return []
 

@@ -24,9 +24,14 @@ SURE, HIDDEN = 0.8, 0.15  # to be stated in a sentence
 
 class SightExplainer(Explainer):
     def __init__(
-        self, vocabulary: Vocabulary, model: ConceptModel, namer: Namer | None, sight: Sight
+        self,
+        vocabulary: Vocabulary,
+        model: ConceptModel,
+        namer: Namer | None,
+        trained: Vocabulary,
+        sight: Sight,
     ) -> None:
-        super().__init__(vocabulary, model, namer)
+        super().__init__(vocabulary, model, namer, trained)
         self.sight, self.rows = sight, sight.rows.source.nonzero()[:, 0]
         self.texts = [sight.texts[row] for row in self.rows.tolist()]
         self.deciding = [(sight.texts[row], "seen", row) for row in self.rows.tolist()]

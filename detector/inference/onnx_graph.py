@@ -11,10 +11,10 @@ from detector.modeling.backbones.dinov2 import Dinov2
 from detector.modeling.backbones.encoders import FrozenEncoder
 from detector.modeling.common.batch import Batch
 from detector.modeling.common.patches import PATCH
-from detector.modeling.methods import build_model, find
+from detector.modeling.methods import find
 from detector.modeling.sight.model import Sight
-from detector.runs.folder import WEIGHTS, Run
-from detector.runs.weights import load_tensors, restore
+from detector.runs.folder import Run
+from detector.runs.weights import trained_model
 from owod_common.errors import UserError
 from owod_common.files import staged
 from owod_common.hardware import pick_device
@@ -34,8 +34,7 @@ class Graph(nn.Module):
         encoder = FrozenEncoder(config.backbone, device, cached=False)
         run.check_backbone(encoder.weights_hash)
         self.backbone = Dinov2(encoder.folder, device, torch.float32)
-        self.model = build_model(config, run.pinned, encoder.token_width)
-        restore(self.model, load_tensors(run.path / WEIGHTS), run.path / WEIGHTS)
+        self.model = trained_model(run, config, encoder.token_width)
         self.requires_grad_(False).eval()
 
     def forward(self, pixels: Tensor, regions: Tensor) -> dict[str, Tensor]:
@@ -49,7 +48,9 @@ class Graph(nn.Module):
             name: getattr(found, name) for name in ("boxes", "unknown_boxes", "known", "unknown")
         }
         return (
-            scored | replace(found.evidence, z=None, looks=None).present() | {"features": features}
+            scored
+            | replace(found.evidence, z=None, looks=None, around=None).present()
+            | {"features": features}
         )
 
 

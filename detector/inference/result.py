@@ -18,6 +18,7 @@ from detector.inference.selection import UNKNOWN_LABEL, Selected
 from detector.modeling.common.batch import Evidence
 from detector.modeling.common.model import Factors, product
 from detector.modeling.concepts.model import ConceptModel
+from detector.modeling.quick.lessons import EXAMPLES
 from detector.modeling.sight.model import calibrated
 from owod_common.errors import UserError, suggestion
 
@@ -151,6 +152,8 @@ class Result:
             }
         )
         shown = {name: float(f"{value:.6g}") for name, value in own.items()}
+        if EXAMPLES in shown:  # a taught run has two kinds of score, and the other's factors are 1
+            shown = {name: value for name, value in shown.items() if value != 1}
         told = self._explain(evidence[row], label, shown, self._maps[row].places)
         name = (*self._detector.classes, UNKNOWN)[label]
         return Box(tuple(self.boxes[row].tolist()), name, float(product(own)), told)

@@ -1,15 +1,14 @@
 """Teaching a loaded run a concept by points on photos, and keeping the result."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import torch
-from msgspec import structs
 from numpy.typing import ArrayLike
+from torch import Tensor
 
-from concepts.benchmark import Benchmark, built_in_names
+from concepts.benchmark import Benchmark
 from detector.data.images import read_frame
 from detector.inference.engine import Engine
 from detector.modeling.common import boxes as B
@@ -17,10 +16,11 @@ from detector.modeling.sight import points
 from detector.modeling.sight.model import Sight
 from detector.runs import folder as runs
 from detector.runs.lineage import trained_on
-from detector.runs.saving import write_run
+from detector.runs.saving import moved, write_run
 from detector.runs.weights import load_tensors
 from owod_common.errors import UserError, suggestion
 
+TEACHABLE = ("sight.rows.", "lessons.", "memory.", "scale.")
 NEARBY = 0.3  # of the image's sides: what stands in for the object, where none is found
 
 
@@ -60,21 +60,16 @@ def _located(engine: Engine, photo: Path, place: ArrayLike) -> points.Point:
 
 
 def save_taught(engine: Engine, photos: Sequence[Path], out: Path) -> None:
-    run, settings = engine.run, engine.run.settings
-    # The loaded layers are packed for speed, so all but the concepts' rows come from the file.
-    weights = load_tensors(run.path / runs.WEIGHTS) | _sight(engine).rows.state_dict(
-        prefix="sight.rows."
-    )
-
-    def moved(path: str) -> str:
-        fixed = not path or path in built_in_names()
-        return path if fixed else os.path.relpath((run.path / path).resolve(), out.resolve())
-
-    settings = structs.replace(
-        settings, benchmark=moved(settings.benchmark), data_root=moved(settings.data_root)
-    )
+    run = engine.run
     seen = trained_on(run, Benchmark(tasks=())).including(photos)
-    write_run(out, settings, run.pinned, weights, seen)
+    write_run(moved(run, out), taught_weights(engine), seen)
+
+
+def taught_weights(engine: Engine) -> dict[str, Tensor]:
+    """The loaded layers are packed for speed, so all that cannot be taught comes from the file."""
+    own = engine.model.state_dict()
+    changed = {name: value for name, value in own.items() if name.startswith(TEACHABLE)}
+    return load_tensors(engine.run.path / runs.WEIGHTS) | changed
 
 
 def _sight(engine: Engine) -> Sight:

@@ -5,7 +5,7 @@ from typing import TypeVar
 import torch
 from torch import Tensor, nn
 
-from concepts.vocabulary import Pinned
+from concepts.vocabulary import Pinned, Vocabulary
 from detector.modeling.backbones.neck import PatchNeck
 from detector.modeling.common.model import Backbone, OpenWorldModel
 from detector.modeling.concepts.model import ConceptModel
@@ -16,6 +16,8 @@ from detector.modeling.quick.calibration import Calibration
 from detector.modeling.quick.edges import Edges
 from detector.modeling.quick.familiarity import Familiarity
 from detector.modeling.quick.ipow import DenseIPOW, RegionIPOW
+from detector.modeling.quick.lessons import Taught
+from detector.modeling.quick.memory import Memory
 from detector.modeling.quick.model import Quick
 from detector.modeling.quick.probe import ConceptProbe
 from detector.modeling.quick.scale import ObjectScale
@@ -27,12 +29,18 @@ from owod_common.errors import UserError
 M = TypeVar("M", bound=nn.Module)
 
 
-def build_model(config: Config, pinned: Pinned, token_width: int) -> OpenWorldModel:
-    """Seeded, and without pretrained weights. `token_width` is the frozen backbone's, if any."""
+def build_model(
+    config: Config, pinned: Pinned, token_width: int, trained: Pinned | None = None
+) -> OpenWorldModel:
+    """Seeded, and without pretrained weights. `token_width` is the frozen backbone's, if any.
+
+    A run that has been taught keeps the heads of the vocabulary that it was `trained` on.
+    """
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(config.seed)
         if config.backbone.kind == "dinov2":
-            return _quick(config, pinned, token_width)
+            model = _quick(config, trained or pinned, pinned.vocabulary, token_width)
+            return Taught(model, len(pinned.vocabulary.classes), token_width) if trained else model
         return _paper(config, pinned)
 
 
@@ -53,7 +61,7 @@ def _cascade(config: Config, pinned: Pinned, backbone: Backbone) -> OrthogonalDe
     return OrthogonalDet(backbone, pinned, config.cascade)
 
 
-def _quick(config: Config, pinned: Pinned, token_width: int) -> Quick:
+def _quick(config: Config, pinned: Pinned, whole: Vocabulary, token_width: int) -> Quick:
     neck, settings = PatchNeck(token_width, config.backbone.dropout), config.concepts
     ipow = RegionIPOW if config.rois.regions else DenseIPOW
     method = (
@@ -63,7 +71,7 @@ def _quick(config: Config, pinned: Pinned, token_width: int) -> Quick:
     )
     classes, shared = len(pinned.vocabulary.classes), len(pinned.vocabulary.shared)
     probed = settings.probe and concept_model(method).shared
-    sight = Sight(pinned.vocabulary, token_width, config.sight, shuffle=settings.shuffle)
+    sight = Sight(whole, token_width, config.sight, shuffle=settings.shuffle)
     return Quick(
         method,
         familiarity=Familiarity(classes, token_width) if settings.familiarity else None,
@@ -73,6 +81,7 @@ def _quick(config: Config, pinned: Pinned, token_width: int) -> Quick:
         second_opinion=SecondOpinion(classes) if config.second_opinion else None,
         calibration=Calibration(classes) if config.calibrated else None,
         scale=ObjectScale() if config.tiles else None,
+        memory=Memory(len(whole.classes), token_width) if config.remembers else None,
     )
 
 
@@ -109,6 +118,8 @@ def inherit(model: OpenWorldModel, weights: dict[str, Tensor]) -> None:
         weights = sight.rearranged(weights, "sight.")
     for name, old in migrated(weights, model).items():
         new = own.get(name)
+        if new is None and name.startswith(("lessons.", "memory.")):
+            continue  # training replaces what was taught
         if (
             new is None
             or new.dim() != old.dim()

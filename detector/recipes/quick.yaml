@@ -6,6 +6,7 @@ all:
   objects: {shipped: true, edge_steps: 1500}
   tiles: true
   calibrated: true
+  remembers: true
   train:
     optimizer: adamw
     rate: 0.0015

@@ -23,7 +23,7 @@ STARTER = Path(__file__).parents[1] / "starter"
 SETTINGS, VOCAB, WEIGHTS = "run.json", "vocab", "model.safetensors"
 CHECKPOINT, METRICS = "checkpoint.safetensors", "metrics.json"
 REPORT, TRAINED_ON = "report.html", "trained-on.json"
-CHECK = "vocabulary-check.yaml"
+CHECK, TRAINED_VOCAB = "vocabulary-check.yaml", "trained-vocab"
 
 
 class Settings(Struct, frozen=True):
@@ -37,6 +37,7 @@ class Settings(Struct, frozen=True):
     benchmark: str  # a built-in name, a path from the run folder, or empty
     data_root: str = ""
     backbone_path: str = ""  # from the run folder, to weights that were given by an absolute path
+    trained_vocabulary: str = ""  # of a run that has been taught since: the version of its training
 
     @property
     def first_release(self) -> bool:
@@ -66,6 +67,11 @@ class Run:
     path: Path
     settings: Settings
     pinned: Pinned
+    trained: Pinned | None = None  # of a run that has been taught: the vocabulary of its training
+
+    @property
+    def trained_classes(self) -> tuple[str, ...]:
+        return (self.trained or self.pinned).vocabulary.classes
 
     @property
     def finished(self) -> bool:
@@ -170,12 +176,23 @@ def open_run(path: Path, *, finished: bool = True) -> Run:
         settings = _with_backbone_found(msgspec.convert(document, Settings), path)
     except msgspec.ValidationError as error:
         raise UserError(f"{path / SETTINGS}: {error}") from None
-    run = Run(path, settings, load_vocabulary(path / VOCAB))
-    if run.pinned.vocabulary.version != run.settings.vocabulary:
-        raise UserError(
-            f"{path} is pinned to vocabulary {run.settings.vocabulary}, but holds "
-            f"{run.pinned.vocabulary.version}; put the pinned version back in {path / VOCAB}"
-        )
+    trained = settings.trained_vocabulary
+    run = Run(
+        path,
+        settings,
+        _pinned(path, VOCAB, settings.vocabulary),
+        _pinned(path, TRAINED_VOCAB, trained) if trained else None,
+    )
     if finished and not run.finished:
         raise UserError(f"{path} has not finished training; run the same command to carry on")
     return run
+
+
+def _pinned(run: Path, folder: str, version: str) -> Pinned:
+    pinned = load_vocabulary(run / folder)
+    if pinned.vocabulary.version != version:
+        raise UserError(
+            f"{run} is pinned to vocabulary {version}, but holds "
+            f"{pinned.vocabulary.version}; put the pinned version back in {run / folder}"
+        )
+    return pinned

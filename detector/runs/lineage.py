@@ -62,6 +62,14 @@ def check_lineage(
             f"{previous.settings.vocabulary}, "
             f"which {previous.path} is pinned to; build it with --parent {previous.pinned.path}"
         )
+    taught = range((previous.trained or previous.pinned).vocabulary.task + 1, task)
+    if lost := [
+        n for t in taught if not benchmark.task(t).train for n in benchmark.task(t).classes
+    ]:
+        raise UserError(
+            f"{previous.path} was taught {listing(lost)}, which training would forget without "
+            "their photos; add those to the benchmark file, or use detector.teach"
+        )
     before = previous.settings.config
     if before.assisted and not config.assisted:
         raise UserError(f"{previous.path} started from shipped weights, so no later task is strict")

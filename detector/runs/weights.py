@@ -7,7 +7,10 @@ import safetensors
 import safetensors.torch
 from torch import Tensor, nn
 
-from detector.modeling.methods import migrated
+from detector.modeling.common.model import OpenWorldModel
+from detector.modeling.methods import build_model, migrated
+from detector.runs.folder import WEIGHTS, Run
+from detector.settings.config import Config
 from owod_common.errors import UserError
 from owod_common.files import staged
 
@@ -36,3 +39,9 @@ def restore(model: nn.Module, tensors: dict[str, Tensor], origin: Path) -> None:
         model.load_state_dict(migrated(tensors, model))
     except RuntimeError as error:
         raise UserError(f"{origin} does not fit the run's settings: {str(error)[:300]}") from None
+
+
+def trained_model(run: Run, config: Config, token_width: int) -> OpenWorldModel:
+    model = build_model(config, run.pinned, token_width, run.trained)
+    restore(model, load_tensors(run.path / WEIGHTS), run.path / WEIGHTS)
+    return model

@@ -13,7 +13,14 @@ from owod_common.yaml_files import read_yaml
 RECIPES = Path(__file__).parents[1] / "recipes"
 NEED_DINOV2 = (
     *("rois.regions", "concepts.familiarity", "concepts.probe", "sight.enabled", "objects.shipped"),
-    *("objects.teacher", "objects.edge_steps", "tiles", "calibrated", "second_opinion"),
+    *(
+        "objects.teacher",
+        "objects.edge_steps",
+        "tiles",
+        "calibrated",
+        "remembers",
+        "second_opinion",
+    ),
 )
 Method = Literal["ipow", "orthogonal", "combined"]
 Count = Annotated[int, Meta(ge=0)]
@@ -154,6 +161,7 @@ class Config(_Section, frozen=True):
     cascade: Cascade = Cascade()
     tiles: bool = False  # dinov2: look at a photo piece by piece where its objects are small
     calibrated: bool = False  # dinov2: fit scores and display thresholds on held-out photos
+    remembers: bool = False  # dinov2: keep the features of a few boxes, to be taught without photos
     second_opinion: bool = False  # dinov2: the teacher runs in prediction too
     strict: bool = False  # use no shipped weights and none of the teacher's boxes
     nms: Share = 0.5

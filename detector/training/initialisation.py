@@ -16,6 +16,7 @@ from detector.modeling.methods import concept_model, find
 from detector.modeling.quick.edges import Edges
 from detector.modeling.quick.familiarity import appearance
 from detector.modeling.quick.judge import Judge
+from detector.modeling.quick.memory import Memory
 from detector.modeling.quick.model import Quick
 from detector.modeling.quick.scale import ObjectScale
 from detector.modeling.quick.second_opinion import SecondOpinion
@@ -24,6 +25,7 @@ from detector.settings.config import Config
 from detector.training.edges import fit_edges
 from detector.training.examples import Example
 from detector.training.judging import fit_judge
+from detector.training.remembering import remember
 from detector.training.sight.findings import Findings
 from detector.training.sight.fit import fit_sight
 from detector.training.tiling import fit_scale
@@ -55,6 +57,8 @@ def initialise(
         fit_judge(judge, examples, encoder, device, seed)
     if edges := find(model, Edges):
         fit_edges(edges, examples, encoder, config.objects.edge_steps)
+    if memory := find(model, Memory):
+        remember(memory, examples, encoder)
     if scale := find(model, ObjectScale):
         fit_scale(scale, examples, config.backbone.patches)
     if second := find(model, SecondOpinion):

@@ -5,10 +5,10 @@ from torch import nn
 
 from detector.modeling.backbones.encoders import Encoder
 from detector.modeling.common.layers import freeze
-from detector.modeling.methods import build_model, find
+from detector.modeling.methods import find
 from detector.modeling.quick.ipow import RegionIPOW
 from detector.runs.folder import STARTER, WEIGHTS, Run, open_run
-from detector.runs.weights import load_tensors, restore
+from detector.runs.weights import load_tensors, trained_model
 from detector.settings.config import Config
 from owod_common.hardware import fast_dtype
 
@@ -40,7 +40,6 @@ def shipped_heads(config: Config, encoder: Encoder, device: torch.device) -> Reg
     """As they ship, ready to look at images."""
     if not (starter := _starter(config, encoder)):
         return None
-    model = build_model(starter.settings.config, starter.pinned, encoder.token_width)
-    restore(model, load_tensors(starter.path / WEIGHTS), starter.path / WEIGHTS)
+    model = trained_model(starter, starter.settings.config, encoder.token_width)
     freeze(model.to(device), fast_dtype(device))
     return find(model, RegionIPOW)

@@ -69,7 +69,7 @@ def train_task(
             processes.spread(lambda view: view.sample(encoder).size, views, "features")
         trainer = Trainer(model, config.train, config.seed, out, device)
         if not trainer.resume():
-            old = len(previous.pinned.vocabulary.classes) if previous else 0
+            old = len(previous.trained_classes) if previous else 0
             new = range(old, len(classes))
             findings = initialise(model, views, encoder, device, new, config, pinned.vocabulary)
             if findings:

@@ -15,7 +15,7 @@ from detector.training.examples import Example
 
 SMALL, TINY = 2.75, 1.5  # patches along a side: of a quarter of the objects, or of a whole class
 FOUR_TILES = 1.79  # the most zoom that two by two give; less would cost as much
-USUALLY = 0.25  # where this share of the training photos is tiled, so is every photo in prediction
+USUALLY = 0.15  # where this share of the training photos is tiled, so is every photo in prediction
 WHOLE_ENOUGH, GLIMPSED = 0.7, 0.1  # of an object that a tile cuts; between them it is left out
 
 
@@ -54,8 +54,12 @@ def fit_scale(scale: ObjectScale, examples: Sequence[Example], patches: int) -> 
     seen = [_sides(photo) * zoom / _patch(photo, patches) for photo, zoom in zip(photos, zooms)]
     scale.pixels.clamp_(max=float(np.quantile(np.concatenate(list(map(_sides, photos))), 0.75)))
     scale.patches.clamp_(max=float(np.quantile(np.concatenate(seen), 0.5)))
-    if len(tiled := [zoom for zoom in zooms if zoom > 1]) > USUALLY * len(zooms):
-        scale.zoom.clamp_(min=max(FOUR_TILES, float(np.median(tiled))))
+    scale.zoom.clamp_(min=usual_zoom(zooms))
+
+
+def usual_zoom(zooms: Sequence[float]) -> float:
+    tiled = [zoom for zoom in zooms if zoom > 1]
+    return max(FOUR_TILES, float(np.median(tiled))) if len(tiled) > USUALLY * len(zooms) else 1
 
 
 def _patch(photo: Example, patches: int) -> float:

@@ -111,6 +111,7 @@ class Evidence:
     outline: Tensor | None = None  # (N,) the class-blind judge's score
     proposal: Tensor | None = None  # (N,) the score of the dense head for any object
     looks: Tensor | None = None  # (N, width) the mean frozen token
+    around: Tensor | None = None  # (N, width) that of its surroundings
     seen: Tensor | None = None  # (N, concepts) the probability that each is visible on the object
     familiarity: Tensor | None = None  # (N, C) how like each class's training boxes
     discriminative: Tensor | None = None  # (N, concepts) activations, from 0 to 1

@@ -12,6 +12,7 @@ from detector.modeling.common.model import Factors, OpenWorldModel, product
 from detector.modeling.quick.calibration import Calibration
 from detector.modeling.quick.edges import Edges
 from detector.modeling.quick.familiarity import Familiarity, appearance
+from detector.modeling.quick.memory import Memory
 from detector.modeling.quick.probe import ConceptProbe
 from detector.modeling.quick.scale import ObjectScale
 from detector.modeling.quick.second_opinion import SecondOpinion
@@ -37,11 +38,12 @@ class Quick(OpenWorldModel):
         second_opinion: SecondOpinion | None = None,
         calibration: Calibration | None = None,
         scale: ObjectScale | None = None,
+        memory: Memory | None = None,
     ) -> None:
         super().__init__()
         self.method, self.familiarity, self.probe, self.sight = method, familiarity, probe, sight
         self.edges, self.second_opinion = edges, second_opinion
-        self.calibration, self.scale = calibration, scale
+        self.calibration, self.scale, self.memory = calibration, scale, memory
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
         return self.method(batch)
@@ -54,7 +56,9 @@ class Quick(OpenWorldModel):
         if self.second_opinion:
             found = self._with_teachers_boxes(self.second_opinion, batch, found)
         shown = found.shown_boxes()
-        return replace(found, evidence=self._with_rivals(self._seen(found.evidence, batch, shown), shown))
+        return replace(
+            found, evidence=self._with_rivals(self._seen(found.evidence, batch, shown), shown)
+        )
 
     def describe(self, batch: Batch, boxes: Tensor) -> Evidence:
         evidence = self._looked_at(self.method.describe(batch, boxes), batch, boxes)

@@ -101,8 +101,10 @@ class Sight(nn.Module):
     def decide(self, logits: Tensor, seen: Tensor) -> Tensor:
         """The method's logits (N, 1 + C) with the known classes ranked anew. Their total stays, and
         so does the belief that there is a known object at all."""
-        own = logits[:, 1:]
-        ranked = (seen @ self.rows.weights + self.appearance * own).log_softmax(1)
+        own = logits[:, 1:]  # of the trained classes; taught ones come after them
+        ranked = (seen @ self.rows.weights[:, : own.shape[1]] + self.appearance * own).log_softmax(
+            1
+        )
         return torch.cat([logits[:, :1], ranked + own.logsumexp(1, keepdim=True)], 1)
 
     def shares(
