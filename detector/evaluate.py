@@ -39,6 +39,7 @@ def main(
     from detector.evaluation.scoring import score_file
     from detector.evaluation.table import columns, markdown, remarks
     from detector.runs.folder import REPORT, open_run
+    from detector.runs.lineage import with_taught_classes
     from detector.runs.ranked_split import dataset_for
     from owod_common.files import digest
 
@@ -51,6 +52,7 @@ def main(
         if task not in (None, trained.settings.task):
             raise UserError(f"{folder} is a run of task {trained.settings.task}, not {task}")
         chosen = open_benchmark(benchmark, data_root) if benchmark else trained.benchmark()
+        chosen = with_taught_classes(chosen, trained)
         variant = [benchmark, overrides, protocol]
         if not out:  # the run's own figures are those of its own test set and settings
             own = variant == [None, None, "default"]

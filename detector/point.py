@@ -3,17 +3,10 @@
 from pathlib import Path
 from typing import Annotated
 
-from msgspec import Struct
 from typer import Argument, Option
 
 from detector.settings.flags import Device
 from owod_common.command import JsonFlag, finish, run
-from owod_common.errors import UserError
-
-
-class Point(Struct, forbid_unknown_fields=True):
-    image: str  # from the file's folder
-    at: tuple[float, float]
 
 
 def main(
@@ -28,18 +21,15 @@ def main(
     \b
     Example: python -m detector.point points.yaml --from runs/mine/task1 --out runs/pointed
     """
-    from owod_common.yaml_files import read_yaml
-
-    if not (concepts := read_yaml(points, dict[str, list[Point]])):
-        raise UserError(f"{points} names no concept")
-
     from detector.inference.api import Detector
+    from detector.inference.teaching import read_points
     from detector.runs.claim import check_new
 
+    concepts = read_points(points)
     check_new(out)
     detector = Detector.load(previous, device=device)
     for concept, marked in concepts.items():
-        detector.teach_concept(concept, [(points.parent / own.image, own.at) for own in marked])
+        detector.teach_concept(concept, marked)
     detector.save(out)
     text = f"Taught {', '.join(concepts)}.\nRun: {out}"
     finish({"path": out, "concepts": list(concepts)}, text, as_json=as_json)

@@ -12,6 +12,8 @@ CHAINING = (
     "task_chain.py",
     "checked_vocabulary.py",
     "teach.py",
+    "next_vocabulary.py",
+    "retrain.py",
     "discovery/naming.py",
     "reviewing/concept_files.py",
 )

@@ -67,7 +67,7 @@ def test_your_own_data_discovery_and_export(home):
         )
     assert all(
         (home / name).exists()
-        for name in ("runs/mine-2/results.csv", "discovered/run/report.html", "mine.onnx")
+        for name in ("runs/mine-2/results.csv", "discovered/run/run.json", "mine.onnx")
     )
 
 

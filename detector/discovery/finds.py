@@ -17,7 +17,7 @@ from detector.runs.folder import WEIGHTS, Run
 from detector.settings.flags import Display
 from owod_common.files import cache_root, digest, file_digest, write_file
 
-VERSION = 1  # raise it when the same run and settings come to give other boxes
+VERSION = 2  # raise it when the same run and settings come to give other boxes
 SAVE_EVERY = 60  # seconds
 MOST_KEPT = 40  # files in the cache, of which the oldest go
 COLUMNS = {"box": np.float64, "score": np.float64, "look": np.float16, "concepts": np.float16}

@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import accumulate, chain, count
+from itertools import chain, count
 from pathlib import Path
 from typing import cast
 
@@ -39,17 +39,21 @@ def new_labels(
     """Write the new classes' boxes as labels, and return those classes and that file."""
     classes = tuple(name for name in decisions.classes if name not in known)
     if not classes and decisions.classes:
-        raise UserError(f"{decisions.classes[0]!r} is known already; a task brings new classes")
+        raise UserError(
+            f"{decisions.classes[0]!r} is known already; a task brings new classes, so teach it without --full"
+        )
     if not classes:
         raise UserError(f"no group has a name yet; write them in {discovery / NAMES}")
-    labelled, unused = [], bool(decisions.points or decisions.edits)
+    labelled, unused = [], bool(decisions.points)
     for photo in decisions.photos:
         objects = [(own.name, own.box) for own in photo.boxes if own.name and own.name in classes]
         unused |= len(objects) < len(photo.boxes)
         if objects:
             labelled.append((os.path.relpath(photo.path, decisions.images), photo.size, objects))
     if unused:
-        note("Only the boxes of new classes are trained on.")
+        note(
+            "Training uses only the boxes of new classes; teach the new run the rest without --full."
+        )
     # Named by its content: a benchmark that was taught before still needs its own labels.
     labels = discovery / f"labels-{digest(labelled)[:8]}.json"
     with Outputs(discovery, COMMAND).replacing(whole=False) as draft:
@@ -63,14 +67,11 @@ def adding_task(
 ) -> Iterator[Benchmark]:
     """Yield the run's benchmark with the new task; its file gets the task if the block succeeds.
 
-    Where that file is built in, gone, read-only or has later tasks of its own, a copy in the
+    Where that file is built in, read-only or has later tasks of its own, a copy in the
     discovery's folder gets the task.
     """
     number, discovery = run.settings.task, labels.parent
-    try:
-        benchmark = run.benchmark()
-    except UserError:
-        benchmark = _without_data(run, discovery)
+    benchmark = run.benchmark()
     annotations, folder = (os.path.relpath(p.resolve(), benchmark.root) for p in (labels, images))
     task = Task(classes, (Source(annotations, folder),))
     extended = checked(
@@ -126,11 +127,3 @@ def _with_task(text: str, task: Task) -> str | None:
     lines.insert(end, " " * dash + "- " + json.dumps(msgspec.to_builtins(task), ensure_ascii=False))
     newline = "\r\n" if "\r\n" in text else "\n"
     return newline.join(lines) + newline
-
-
-def _without_data(run: Run, root: Path) -> Benchmark:
-    vocabulary = run.pinned.vocabulary
-    ends = list(accumulate(vocabulary.task_sizes))
-    tasks = tuple(Task(vocabulary.classes[start:end]) for start, end in zip([0, *ends], ends))
-    about = {key: vocabulary.provenance[key] for key in ("domain", "glosses")}
-    return Benchmark(name="taught", tasks=tasks, root=str(root.resolve()), **about)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from msgspec import Struct
 from numpy.typing import ArrayLike
 from torch import Tensor
 
@@ -19,9 +20,21 @@ from detector.runs.lineage import trained_on
 from detector.runs.saving import moved, write_run
 from detector.runs.weights import load_tensors
 from owod_common.errors import UserError, suggestion
+from owod_common.yaml_files import read_yaml
 
 TEACHABLE = ("sight.rows.", "lessons.", "memory.", "scale.")
 NEARBY = 0.3  # of the image's sides: what stands in for the object, where none is found
+
+
+class Point(Struct, forbid_unknown_fields=True):
+    image: str  # from the file's folder
+    at: tuple[float, float]
+
+
+def read_points(file: Path) -> dict[str, list[tuple[Path, ArrayLike]]]:
+    if not (concepts := read_yaml(file, dict[str, list[Point]])):
+        raise UserError(f"{file} names no concept")
+    return {text: [(file.parent / p.image, p.at) for p in own] for text, own in concepts.items()}
 
 
 def teach_concept(engine: Engine, concept: str, marked: Sequence[tuple[Path, ArrayLike]]) -> None:

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
+from itertools import accumulate
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
-from concepts.benchmark import Benchmark
-from concepts.vocabulary import Pinned
+from concepts.benchmark import Benchmark, Task
+from concepts.vocabulary import Pinned, Vocabulary
 from detector.runs.folder import TRAINED_ON, Run
 from detector.runs.identity import image_marks
 from detector.runs.ranked_split import dataset_for
@@ -92,3 +93,19 @@ def check_previous(task: int, previous: Run | None) -> None:
             f"{previous.path} is a run of task {done}, so --from it trains --task {done + 1}, not "
             f"{task}" + "; task 1 starts afresh, without --from" * (task == 1)
         )
+
+
+def with_taught_classes(benchmark: Benchmark, run: Run) -> Benchmark:
+    """For scoring a taught run, which has its new classes in the order that they came in."""
+    vocabulary, trained = run.pinned.vocabulary, run.trained_classes
+    listed = benchmark.known(len(benchmark.tasks))
+    if not run.trained or listed[: len(trained)] != trained:
+        return benchmark
+    tasks = tasks_of(vocabulary)
+    rest = tuple(name for name in listed if name not in vocabulary.classes)
+    return structs.replace(benchmark, tasks=(*tasks, *[Task(rest)] * bool(rest)))
+
+
+def tasks_of(vocabulary: Vocabulary) -> tuple[Task, ...]:
+    ends = list(accumulate(vocabulary.task_sizes))
+    return tuple(Task(vocabulary.classes[start:end]) for start, end in zip([0, *ends], ends))

@@ -89,6 +89,9 @@ class Taught(Quick):
         boxes = found.shown_boxes()
         return Candidates(boxes, found.unknown_boxes, known, product(others), found.evidence)
 
+    def untaught_factors(self, evidence: Evidence) -> tuple[Factors, Factors]:
+        return super().factors(evidence, {})
+
     def factors(self, evidence: Evidence, others: Factors) -> tuple[Factors, Factors]:
         known, unknown = super().factors(evidence, others)
         if evidence.looks is None or evidence.around is None:

@@ -81,6 +81,14 @@ class Sight(nn.Module):
             moved[name][(places, *map(slice, old.shape[1:]))] = old
         return weights | moved
 
+    def take_rows(self, other: "Sight") -> None:
+        """Those of the concepts that both have. The other's classes are the first of these."""
+        common = [text for text in other.texts if text in self.texts]
+        to, of = ([own.texts.index(text) for text in common] for own in (self, other))
+        for name, rows in other.rows.state_dict().items():
+            if name != "slots":
+                getattr(self.rows, name)[(to, *map(slice, rows.shape[1:]))] = rows[of]
+
     def maps(self, features: Tensor) -> Tensor:
         """(P, K) from 0 to 1, from one image's frozen features."""
         inputs, rows = self.trunk.standardised(patch_inputs(features)), self.rows
