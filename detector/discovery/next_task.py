@@ -39,9 +39,7 @@ def new_labels(
     """Write the new classes' boxes as labels, and return those classes and that file."""
     classes = tuple(name for name in decisions.classes if name not in known)
     if not classes and decisions.classes:
-        raise UserError(
-            f"{decisions.classes[0]!r} is known already; a task brings new classes, so teach it without --full"
-        )
+        raise UserError(f"{decisions.classes[0]!r} is known already; teach it without --full")
     if not classes:
         raise UserError(f"no group has a name yet; write them in {discovery / NAMES}")
     labelled, unused = [], bool(decisions.points)
@@ -51,9 +49,7 @@ def new_labels(
         if objects:
             labelled.append((os.path.relpath(photo.path, decisions.images), photo.size, objects))
     if unused:
-        note(
-            "Training uses only the boxes of new classes; teach the new run the rest without --full."
-        )
+        note("Only new classes are trained. Teach the new run the rest, without --full.")
     # Named by its content: a benchmark that was taught before still needs its own labels.
     labels = discovery / f"labels-{digest(labelled)[:8]}.json"
     with Outputs(discovery, COMMAND).replacing(whole=False) as draft:

@@ -18,6 +18,7 @@ from detector.modeling.common.model import OpenWorldModel, product
 from detector.modeling.common.patches import PATCH
 from detector.modeling.methods import find
 from detector.modeling.quick.calibration import Calibration
+from detector.modeling.quick.lessons import Taught
 from detector.modeling.quick.scale import OVERLAP, ObjectScale, steps_to, tiles
 from detector.settings.config import Config
 from detector.settings.flags import Display
@@ -78,6 +79,8 @@ class Scanner:
         if calibration:
             known, unknown = (round(value, 2) for value in calibration.thresholds.tolist())
             own = Thresholds(known, unknown, None, APART * self.config.knows_parts)
+        if isinstance(self.model, Taught):
+            own = replace(own, seniority=self.model.seniority())
         given = vars(display or Display())
         return replace(own, **{name: value for name, value in given.items() if value is not None})
 

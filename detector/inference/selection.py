@@ -12,6 +12,7 @@ from detector.modeling.common.batch import Candidates, Evidence
 UNKNOWN_LABEL = -1
 BEFORE_NMS = 30  # candidates for each box of the cap
 VOTING_IOU = 0.6
+ALIKE = 0.9  # the cosine between the looks of a row of things and of one of them
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Thresholds:
     unknown_threshold: float
     max_unknown: int | None
     apart: float = 0  # a box inside a known one is no part of it, below this share of its area
+    seniority: tuple[int, ...] = ()  # by class; of two labels for one object, the lower stays
 
 
 @dataclass(frozen=True)
@@ -87,14 +89,27 @@ def for_display(found: Selected, least: Thresholds) -> Selected:
     is_known = found.labels != UNKNOWN_LABEL
     sure = found.scores >= torch.where(is_known, least.known_threshold, least.unknown_threshold)
     found, is_known = found[sure], is_known[sure]
-    shown = nms(found.boxes[is_known], found.scores[is_known], 0.7).tolist()  # they come first
+    ranks = found.scores.new_tensor(least.seniority)[found.labels] if least.seniority else 0
+    # The known boxes come first, so their rows are the same among all.
+    shown = sorted(nms(found.boxes[is_known], (found.scores - ranks)[is_known], 0.7).tolist())
     most = len(shown) + (len(is_known) if least.max_unknown is None else least.max_unknown)
     a, b = B.cross(found.boxes, found.boxes)
     apart = is_known & (B.area(a) < least.apart * B.area(b))
     repeats = (B.iou(a, b) > 0.4) | ((B.inside(a, b) > 0.8) & ~apart)
     repeats |= (B.inside(b, a) > 0.8) & ~is_known  # a box around a better unknown one
     repeated = repeats.cpu().numpy()
-    for row in (~is_known).nonzero()[:, 0].tolist():
+    for row in (~is_known & ~_rows_of_things(found, ~is_known)).nonzero()[:, 0].tolist():
         if len(shown) < most and not repeated[row, shown].any():
             shown.append(row)
     return found[torch.tensor(shown, dtype=torch.int64)]
+
+
+def _rows_of_things(found: Selected, among: Tensor) -> Tensor:
+    """The boxes around two or more good ones that look just like them."""
+    looks, (part, whole) = found.evidence.looks, B.cross(found.boxes, found.boxes)
+    if looks is None:
+        return torch.zeros_like(among)
+    members = (B.inside(part, whole) > 0.8) & (B.area(part) < 0.6 * B.area(whole)) & among[:, None]
+    members &= (looks @ looks.T > ALIKE) & (found.scores[:, None] > 0.6 * found.scores)
+    apart = (B.iou(part, whole) < 0.2).float()
+    return ((apart @ members.float()) * members).any(0)

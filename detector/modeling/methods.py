@@ -40,7 +40,10 @@ def build_model(
         torch.manual_seed(config.seed)
         if config.backbone.kind == "dinov2":
             model = _quick(config, trained or pinned, pinned.vocabulary, token_width)
-            return Taught(model, len(pinned.vocabulary.classes), token_width) if trained else model
+            if not trained:
+                return model
+            old, new = (len(own.vocabulary.classes) for own in (trained, pinned))
+            return Taught(model, old, new, token_width)
         return _paper(config, pinned)
 
 

@@ -29,7 +29,7 @@ from owod_common.processes import spread
 
 RULES = replace(PROTOCOLS["default"], known_cut=0.02)
 PRIOR = 1.0  # how firmly a curve is held to leaving scores alone, in boxes
-KNOWN_RANGE, UNKNOWN_RANGE = (0.3, 0.5), (0.2, 0.6)
+KNOWN_RANGE, UNKNOWN_RANGE = (0.3, 0.5), (0.3, 0.6)
 UNKNOWN_BOXES = 1.2  # on a held-out photo, on average, before the threshold rises
 TRUSTS = (0.0, 0.25, 0.5)
 

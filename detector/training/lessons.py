@@ -25,6 +25,7 @@ SAME_IOU, OTHER_IOU = 0.6, 0.35
 PERHAPS_ONE = 0.8  # a box this like the examples, beside the marked one's, may be one unmarked
 FOLDS, FEW_PHOTOS = 3, 5
 JUNK_DISTANCE, MOST_JUNK = 0.6, 40  # between kinds of junk; and how many kinds
+LEAST_LIKENESS = 0.25  # for a score of one half, on as clear an object as the examples are
 TYPICAL_SCORE = 0.7  # of an example that was held out
 
 
@@ -59,21 +60,19 @@ def learn(lessons: Lessons, memory: Memory, photos: Sequence[Sighted]) -> Trial:
     weights = table.fitted(None)
     held_out = [table.fitted(fold) for fold in range(FOLDS)]
 
-    strengths: list[list[float]] = [[] for _ in labels]
-    for number, (photo, own) in enumerate(zip(photos, columns)):
-        for column in own.unique().tolist():
-            alone = not table.taught_without(number % FOLDS)[column]
-            used = (weights if alone else held_out[number % FOLDS])[column]
-            found = _strengths(lessons, used, photo, own == column, junk=bool(labels[column] < 0))
-            strengths[column] += [-value for value in found] if alone else found
-    # An example that was not held out is marked by its sign, and seems twice as good as it is.
-    typical = [np.median([v if v >= 0 else -v / 2 for v in own]) for own in strengths]
-    halves = torch.tensor(typical).float().clamp(0.01, 0.5) * (1 / TYPICAL_SCORE - 1)
-    lessons.add(weights, labels, halves)
+    halves, scores = [], {label: list[float]() for label in labels.tolist()}
+    for column, label in enumerate(labels.tolist()):
+        tried, usual = [], []
+        for number, (photo, own) in enumerate(zip(photos, columns)):
+            if (which := own == column).any():
+                usual += _best_on(photo, which, photo.objectness)
+                if table.taught_without(number % FOLDS)[column]:
+                    used = held_out[number % FOLDS][column]
+                    tried += _strengths(lessons, used, photo, which, junk=label == JUNK)
+        halves.append(half := _half(tried, usual))
+        scores[label] += tried if label == JUNK else [value / (value + half) for value in tried]
+    lessons.add(weights, labels, torch.tensor(halves))
 
-    scores: dict[int, list[float]] = {label: [] for label in labels.tolist()}
-    for label, own_strengths, half in zip(labels.tolist(), strengths, halves.tolist()):
-        scores[label] += [v if label < 0 else v / (v + half) for v in own_strengths if v >= 0]
     inputs, folds = lessons.inputs(remembered), torch.arange(len(classes)) % FOLDS
     likeness = (inputs[:, None] * torch.stack(held_out)[folds]).sum(-1).sigmoid()
     kept = (1 - overruling(likeness)).prod(1)[~torch.isin(classes, labels)]
@@ -116,7 +115,17 @@ def _strengths(
     """For each of a photo's marked boxes, that of the best candidate on it."""
     if junk:
         return (lessons.inputs(photo.marked_rows[which]) @ weights).sigmoid().tolist()
-    strength = (lessons.inputs(photo.rows) @ weights).sigmoid() * photo.objectness
+    likeness = (lessons.inputs(photo.rows) @ weights).sigmoid()
+    return _best_on(photo, which, likeness * photo.objectness)
+
+
+def _half(strengths: Sequence[float], objectness: Sequence[float]) -> float:
+    """A typical example should be shown, but no box that is hardly like the examples."""
+    typical = float(np.median(strengths)) * (1 / TYPICAL_SCORE - 1) if strengths else 0
+    return max(typical, LEAST_LIKENESS * float(np.quantile(objectness, 0.75)), 1e-3)
+
+
+def _best_on(photo: Sighted, which: Tensor, strength: Tensor) -> list[float]:
     on_it = B.iou(*B.cross(photo.marked[which], photo.boxes)) > 0.5
     return F.pad(on_it * strength, (0, 1)).amax(1).tolist()
 

@@ -22,6 +22,7 @@ from detector.modeling.quick.model import Quick
 JUNK = -1  # in place of a class
 EXAMPLES = "examples"  # the factor that marks a score as a lesson's
 RING_WEIGHT = 0.6
+LIKELY, SURE = 0.55, 0.85  # between these, a lesson takes over from another class
 COLUMNS = ("weights", "labels", "rounds", "halves")
 
 
@@ -71,14 +72,23 @@ def objectness(unknown: Factors) -> Tensor:
 
 
 def overruling(likeness: Tensor) -> Tensor:
-    return (2 * likeness - 1).clamp(min=0)
+    return ((likeness - LIKELY) / (SURE - LIKELY)).clamp(0, 0.97)
 
 
 class Taught(Quick):
-    def __init__(self, trained: Quick, classes: int, width: int) -> None:
+    def __init__(self, trained: Quick, trained_classes: int, classes: int, width: int) -> None:
         parts = dict(trained.named_children())
         super().__init__(**parts)  # type: ignore[arg-type]
-        self.classes, self.lessons = classes, Lessons(width)
+        self.trained_classes, self.classes, self.lessons = trained_classes, classes, Lessons(width)
+
+    def seniority(self) -> tuple[int, ...]:
+        """For each class, the round that brought it; the trained ones come before any."""
+        rounds = dict(
+            zip(self.lessons.labels.flip(0).tolist(), self.lessons.rounds.flip(0).tolist())
+        )
+        return tuple(
+            rounds.get(c, 0) if c >= self.trained_classes else -1 for c in range(self.classes)
+        )
 
     def detect(self, batch: Batch) -> Candidates:
         found = self.propose(batch)
