@@ -31,7 +31,7 @@ RULES = replace(PROTOCOLS["default"], known_cut=0.02)
 PRIOR = 1.0  # how firmly a curve is held to leaving scores alone, in boxes
 KNOWN_RANGE, UNKNOWN_RANGE = (0.3, 0.5), (0.3, 0.6)
 UNKNOWN_BOXES = 1.2  # on a held-out photo, on average, before the threshold rises
-TRUSTS = (0.0, 0.25, 0.5)
+TRUSTS = (0.0, 0.25, 0.4)
 
 
 @dataclass(frozen=True)

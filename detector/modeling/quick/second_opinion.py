@@ -16,7 +16,7 @@ from detector.modeling.common.layers import in_fp32
 THINGS = 256  # room for the texts of everyday things
 KNOWN_BOXES, OTHER_BOXES = 24, 110
 SAME_IOU = 0.6
-BLEND = 1.4
+BLEND = 1.6  # its share of a box, relative to its share of a score
 LEAST = 0.02  # the teacher may doubt a box, but not rule it out
 
 
