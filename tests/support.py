@@ -23,6 +23,7 @@ SMALL = [
     "sight.steps=16",
     "objects.edge_steps=12",
     "train.blanks=2",
+    "tiles=false",
 ]
 PARTS = {
     "wheels": ("car", "bicycle", "truck"),

@@ -61,7 +61,8 @@ def for_calibration(tasks: Iterable[Sequence[LabelledImage]]) -> set[Path]:
         share = max(CALIBRATION_SHARE, min(0.2, ENOUGH_PHOTOS / max(1, len(images))))
         chosen, objects = [], 0
         for image in sorted(images, key=lambda image: -draws[image.path])[:MOST_PHOTOS]:
-            if draws[image.path] > 1 - share and (own := Counter(image.objects())) <= room:
+            least = 1 - (share if objects >= FEWEST_OBJECTS else 0.2)
+            if draws[image.path] > least and (own := Counter(image.objects())) <= room:
                 chosen.append(image.path)
                 room, objects = room - own, objects + own.total()
         spared.update(chosen if objects >= FEWEST_OBJECTS else ())

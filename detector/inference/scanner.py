@@ -126,9 +126,10 @@ class Scanner:
         size, parts, glimpses = size_of(photo), list[Candidates](), list[Glimpse]()
         views, home = [self._read(photo, size, WHOLE)], torch.zeros_like(boxes[:, 0]).long()
         zoom = self._zoom_for(boxes, views[0][1], 1) if tiled and len(boxes) else 1
-        for window in tiles(size, zoom) if steps_to(zoom) else ():
+        for row in range(len(boxes)) if steps_to(zoom) else ():
+            window = _centred(boxes[row], size, zoom)
             held = _clear_of_edges(boxes, window, size) & (home == 0)
-            if held.any():
+            if held[row]:
                 home[held] = len(views)
                 views.append(self._read(Tile(photo, window), size, window))
         for number, (batch, glimpse) in enumerate(views):
@@ -183,6 +184,12 @@ class Scanner:
 @lru_cache(maxsize=2)
 def _teacher(name: str, device: torch.device, cached: bool) -> Teacher:
     return Teacher(name, device, cached=cached)
+
+
+def _centred(box: Tensor, size: tuple[int, int], zoom: float) -> Window:
+    extent = torch.tensor(tiles(size, zoom)[0][2:])
+    start = (B.centres(box).cpu() / torch.tensor(size) - extent / 2).clamp(0 * extent, 1 - extent)
+    return tuple(torch.cat([start, start + extent]).clamp(0, 1).tolist())
 
 
 def _clear_of_edges(boxes: Tensor, window: Window, size: tuple[int, int]) -> Tensor:

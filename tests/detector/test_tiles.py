@@ -11,9 +11,10 @@ from detector import Detector
 from detector.data.views import read_view
 from detector.modeling.common import boxes as B
 from detector.modeling.common.batch import CROWD
-from detector.modeling.quick.scale import OVERLAP, steps_to, tiles
+from detector.modeling.quick.scale import OVERLAP, ObjectScale, steps_to, tiles
 from detector.training.examples import Example
-from detector.training.tiling import with_tiles
+from detector.training.tiling import fit_scale, with_tiles
+from detector.workflows.teach_run import earlier_photos
 
 SIDES = st.integers(200, 9000)
 
@@ -65,6 +66,8 @@ def test_large_objects_or_few_pixels_need_no_tiles(tmp_path, size, side):
 
 def test_a_scene_on_a_wide_canvas_keeps_its_objects(run, scenes):
     detector, scene = Detector.load(run.path), Image.open(scenes / "images/test-001.jpg")
+    detector.engine.scale = scale = ObjectScale()
+    fit_scale(scale, earlier_photos(run), 10_000)  # as if the training photos had needed no tiles
     canvas = Image.new("RGB", (4 * scene.width, 4 * scene.height), (128, 128, 128))
     canvas.paste(scene, corner := (scene.width + 37, 2 * scene.height - 11))
     alone, wide = ([b for b in detector(own) if b.label != "unknown"] for own in (scene, canvas))
@@ -78,5 +81,5 @@ def test_a_scene_on_a_wide_canvas_keeps_its_objects(run, scenes):
     grid = given.concept_map(0, concept)
     peak = (np.argwhere(grid == grid.max())[0][::-1] + 0.5) / grid.shape[::-1] * canvas.size
     assert np.abs(peak - part.at).max() < 2 * canvas.width / grid.shape[1]
-    whole = Detector.load(run.path, tiles=False)(canvas)
-    assert sum(label != "unknown" for label in whole.labels) < len(alone)
+    detector.tiles = False
+    assert sum(label != "unknown" for label in detector(canvas).labels) < len(alone)

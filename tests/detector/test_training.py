@@ -7,13 +7,14 @@ import pytest
 import torch
 
 from concepts.benchmark import load_benchmark
+from detector import Detector
 from detector.data.dataset import Dataset
 from detector.evaluation.model_pass import evaluate_run
 from detector.evaluation.protocols import PROTOCOLS
 from detector.inference.engine import Engine
 from detector.modeling.backbones import feature_cache
 from detector.modeling.backbones.encoders import FrozenEncoder
-from detector.runs.folder import open_run
+from detector.runs.folder import STARTER, open_run
 from detector.runs.weights import load_tensors
 from detector.settings.config import load_config
 from detector.training.rates import learning_rates
@@ -232,3 +233,25 @@ def test_loading_the_backbone_on_several_threads_keeps_the_default_dtype():
         while wait(loads, 0.001).not_done:
             seen.add(torch.get_default_dtype())
     assert all(load.result() for load in loads) and seen == {torch.float32}
+
+
+def test_the_accurate_recipe_asks_the_teacher_in_prediction(train, run, scenes, tmp_path):
+    assert load_config("ipow", "accurate").second_opinion
+    with pytest.raises(UserError, match="cannot be strict"):
+        load_config("ipow", "accurate", 0, ["strict=true"])
+    short = ["train.steps=100", "train.mosaics=", "sight.enabled=false"]
+    detector = Detector.load(train(tmp_path, *short, "second_opinion=true").path)
+    (car, *_) = detector(scenes / "images/test-001.jpg")
+    assert car.label == "car" and car.evidence.factors["teacher"] != 1
+    detector.engine.model.second_opinion.trust.zero_()  # as where it is blind
+    assert detector(scenes / "images/test-001.jpg")[0].evidence.factors["teacher"] == 1
+
+
+def test_a_strict_run_takes_nothing_that_is_shipped(train, tmp_path):
+    shipped = load_tensors(STARTER / "model.safetensors")["method.any_object.hidden.weight"]
+    still = ["train.steps=1", "train.rate=0", "train.mosaics=", "sight.enabled=false"]
+    for strict in (False, True):
+        own = load_tensors(
+            train(tmp_path / str(strict), *still, f"strict={strict}").path / "model.safetensors"
+        )
+        assert torch.equal(own["method.any_object.hidden.weight"], shipped.float()) != strict
