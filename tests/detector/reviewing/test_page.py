@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from concepts.construction.edits import load_edits
 from detector.discovery.decisions import read_decisions
-from detector.point import Point
+from detector.inference.teaching import Point
 from detector.runs.folder import open_run
 from owod_common.yaml_files import read_yaml
 from tests.support import argv, environment
