@@ -12,6 +12,7 @@ from detector.modeling.backbones.encoders import FrozenEncoder
 from detector.modeling.common.batch import Batch
 from detector.modeling.common.patches import PATCH
 from detector.modeling.methods import find
+from detector.modeling.quick.calibration import Calibration
 from detector.modeling.sight.model import Sight
 from detector.runs.folder import Run
 from detector.runs.weights import trained_model
@@ -26,7 +27,8 @@ class Graph(nn.Module):
     def __init__(self, run: Run) -> None:
         super().__init__()
         config = run.settings.config
-        if config.backbone.kind != "dinov2" or config.concepts.background_fit != "training":
+        quick = config.backbone.kind == "dinov2" and not config.second_opinion
+        if not quick or config.concepts.background_fit != "training":
             raise UserError(
                 "only runs of the quick recipe, with background_fit=training, can be exported"
             )
@@ -65,7 +67,7 @@ def export(run: Run, path: Path) -> None:
     outputs = list(graph(*example))
     axes = {name: {0: "candidates"} for name in outputs} | {"features": {0: "rows", 1: "columns"}}
     axes |= {"pixels": {0: "height", 1: "width"}, "regions": {0: "regions"}}
-    sight = find(graph, Sight)
+    sight, calibration = find(graph, Sight), find(graph, Calibration)
     metadata = {
         "classes": vocabulary.classes,
         "discriminative": [concept.text for concept in vocabulary.discriminative],
@@ -73,6 +75,7 @@ def export(run: Run, path: Path) -> None:
         "seen": [t if s else None for t, s in zip(sight.texts, sight.rows.source)] if sight else [],
         "vocabulary": vocabulary.version,
         "patches": config.backbone.patches,
+        "thresholds": calibration.thresholds.tolist() if calibration else None,
         "nms": config.nms,
         "unknown_nms": config.unknown_nms,
     }

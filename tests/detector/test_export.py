@@ -9,6 +9,7 @@ from PIL import Image
 from detector.inference.engine import Engine
 from detector.inference.onnx_graph import export
 from detector.runs.folder import STARTER, open_run
+from tests.support import FIXTURES
 
 SCORE_TOLERANCE, PIXEL_TOLERANCE = 1e-3, 0.1
 
@@ -27,10 +28,10 @@ def compare(run, images, tmp_path):
             dict(zip((o.name for o in session.get_outputs()), session.run(None, feed))),
             engine.glimpse(image, sample.size)[0],
         )
-        # Proposals with nearly equal scores may swap places.
-        order = torch.cdist(
-            ours.unknown_boxes.double(), torch.tensor(theirs["unknown_boxes"]).double(), p=1
-        ).argmin(1)
+        # Proposals with nearly equal scores may swap places, and a box may come twice: as a known
+        # object and as an unknown one.
+        rows = (np.c_[own["unknown_boxes"], 100 * own["known"]] for own in (vars(ours), theirs))
+        order = torch.cdist(*map(torch.tensor, rows), p=1).argmin(1)
         np.testing.assert_allclose(theirs["boxes"][order], ours.boxes, atol=PIXEL_TOLERANCE)
         for name, values in {
             "known": ours.known,
@@ -52,11 +53,16 @@ def test_the_starter_matches_on_real_photos(data, tmp_path):
         Image.open(path).resize(size)
         for path, size in zip(paths, [(486, 500), (1000, 560), (200, 300)])
     ]
-    session, feed = compare(open_run(STARTER), images, tmp_path)
+    assert set(compare(open_run(STARTER), images, tmp_path)[1]) == {"pixels"}
+
+
+def test_a_run_of_the_first_release_matches(tmp_path):
+    scene = Image.open(FIXTURES / "format-1/scene.png")
+    session, feed = compare(open_run(FIXTURES / "format-1/run"), [scene], tmp_path)
     assert len(session.run(["unknown"], feed | {"regions": feed["regions"][:1]})[0]) > 100
 
 
 def test_the_cascade_matches(train, scenes, tmp_path):
-    run = train(tmp_path / "run", "train.steps=20", method="combined")
+    run = train(tmp_path / "run", "train.steps=10", "train.mosaics=", method="combined")
     image = Image.open(scenes / "images" / "test-000.jpg")
     compare(run, [image, image.resize((200, 320))], tmp_path)

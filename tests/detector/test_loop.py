@@ -38,7 +38,8 @@ def test_the_rates_follow_their_formula(phases, warmup, drops):
 
 
 def test_workers_change_no_image_and_use_no_shared_memory(scenes):
-    examples, phases = plan(Dataset(load_benchmark(scenes / "benchmark.yaml")), 1, PAPER)
+    planned = plan(Dataset(load_benchmark(scenes / "benchmark.yaml")), 1, PAPER)
+    examples, phases = planned.examples, planned.phases
     feed = Feed(examples, PixelEncoder(PAPER.backbone))
     alone, together = (
         [sample for batch in feed.read(feed.batches(phases, 3, 0), workers) for sample in batch]

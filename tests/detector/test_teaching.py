@@ -55,7 +55,7 @@ def as_folder(images, folder):
 
 def called(path, dataset, name):
     """The label that is shown on each test object of a class."""
-    detector, labels = Detector.load(path), []
+    detector, labels = Detector.load(path, unknown_threshold=0.25), []
     for image in (own.keeping([name]) for own in dataset.test() if name in own.names):
         found = detector(image.path)
         iou = B.iou(*B.cross(torch.tensor(image.boxes).float(), torch.tensor(found.boxes)))

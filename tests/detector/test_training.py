@@ -247,11 +247,10 @@ def test_the_accurate_recipe_asks_the_teacher_in_prediction(train, run, scenes, 
     assert detector(scenes / "images/test-001.jpg")[0].evidence.factors["teacher"] == 1
 
 
-def test_a_strict_run_takes_nothing_that_is_shipped(train, tmp_path):
-    shipped = load_tensors(STARTER / "model.safetensors")["method.any_object.hidden.weight"]
+def test_a_run_starts_from_the_shipped_heads(train, tmp_path):
     still = ["train.steps=1", "train.rate=0", "train.mosaics=", "sight.enabled=false"]
-    for strict in (False, True):
-        own = load_tensors(
-            train(tmp_path / str(strict), *still, f"strict={strict}").path / "model.safetensors"
-        )
-        assert torch.equal(own["method.any_object.hidden.weight"], shipped.float()) != strict
+    own, shipped = (
+        load_tensors(path / "model.safetensors")["method.any_object.hidden.weight"].float()
+        for path in (train(tmp_path, *still).path, STARTER)
+    )
+    assert torch.equal(own, shipped)

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from detector.modeling.common.layers import in_fp32
 
 UNFITTED = (1.0, 1.0, 0.0)  # leaves a score as it is
-KNOWN_THRESHOLD, UNKNOWN_THRESHOLD = 0.4, 0.4  # where too few photos can be held out
+KNOWN_THRESHOLD, UNKNOWN_THRESHOLD = 0.4, 0.35  # where too few photos can be held out
 
 
 def terms(scores: Tensor) -> Tensor:

@@ -20,8 +20,6 @@ from detector.modeling.sight.model import Sight
 
 KNOWN_ROWS, UNKNOWN_ROWS = 120, 120  # at most, after near copies are dropped
 LEAST_KNOWN = 0.01
-REFINED_UNKNOWN = 40
-USUAL_FIT = 0.6  # of a box that the refiner has not seen
 SAME_OBJECT_IOU = 0.5
 KNOWN_NMS, UNKNOWN_NMS = 0.8, 0.6
 
@@ -122,19 +120,17 @@ class Quick(OpenWorldModel):
         return replace(evidence, claimed=(rivals * known).amax(1))
 
     def _tightened(self, edges: Edges, batch: Batch, found: Proposed) -> Proposed:
-        """The likeliest boxes alone, the best of them with their sides moved to the object's."""
+        """The likeliest boxes alone, with their sides moved to the object's."""
         known, unknown = map(product, self.factors(found.evidence, {}))
         named = nms(found.boxes, known.amax(1), KNOWN_NMS)[:KNOWN_ROWS]
         named = named[known.amax(1)[named] >= LEAST_KNOWN]
         others = nms(found.unknown_boxes, unknown, UNKNOWN_NMS)[:UNKNOWN_ROWS]
-        boxes = torch.cat([found.boxes[named], found.unknown_boxes[others[:REFINED_UNKNOWN]]])
+        boxes = torch.cat([found.boxes[named], found.unknown_boxes[others]])
         boxes, fit = edges(edges.maps(batch.inputs[0]), boxes)
-        rest = found.unknown_boxes[others[REFINED_UNKNOWN:]]
-        boxes = torch.cat([B.clipped(boxes, batch.sizes[0]), rest])
-        fit = torch.cat([fit.sigmoid(), torch.full_like(rest[:, 0], USUAL_FIT)])
+        boxes = B.clipped(boxes, batch.sizes[0])
         rows = torch.cat([named, others])
         looks = appearance(batch.inputs[0], boxes)
-        evidence = replace(found.evidence[rows], fit=fit, looks=looks)
+        evidence = replace(found.evidence[rows], fit=fit.sigmoid(), looks=looks)
         nameable = torch.arange(rows.shape[0], device=rows.device) < named.shape[0]
         return Proposed(found.rois[rows], boxes, boxes, evidence, nameable)
 

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from msgspec.structs import asdict
 
 from concepts.benchmark import load_benchmark
 from detector import Detector
@@ -54,7 +55,9 @@ def report(page, evaluated):
 
 def test_figures_are_explained_and_curves_have_ticks(report, evaluated):
     metrics = evaluated.metrics
-    assert score_file(evaluated.out / "detections.json", evaluated.dataset, 1, RULES) == metrics
+    of_file = score_file(evaluated.out / "detections.json", evaluated.dataset, 1, RULES)
+    assert all(v == getattr(metrics, k) for k, v in asdict(of_file).items() if v is not None)
+    assert of_file.shown_known_precision is None and metrics.shown_known_precision > 0
     figures = {
         name: rest
         for name, *rest in map(str.splitlines, report.locator("#metrics div").all_inner_texts())

@@ -130,7 +130,7 @@ def test_boxes_can_be_found_by_a_concept(results):
 
 
 def test_a_first_release_run_words_its_concepts_as_typical():
-    result = Detector.load(known_threshold=0.1, unknown_threshold=0.05)(
+    result = Detector.load(FIXTURES / "format-1/run", known_threshold=0.1, unknown_threshold=0.05)(
         FIXTURES / "format-1/scene.png"
     )
     assert any("; typical of " in box.evidence.summary for box in result)
@@ -197,6 +197,7 @@ def test_with_no_teacher_nothing_is_observed_until_points_teach_it(
 
 def test_strict_runs_use_nothing_that_is_shipped(train, run, tmp_path, monkeypatch):
     monkeypatch.setattr("detector.modeling.sight.pretrained.FILE", tmp_path / "absent")
+    monkeypatch.setattr("detector.training.shipped.STARTER", tmp_path / "absent")
     strict = train(tmp_path / "strict", "train.steps=1", "strict=true")
     assert "wheels" in Detector.load(strict.path).seen_concepts
     with pytest.raises(UserError, match="no later task is strict"):

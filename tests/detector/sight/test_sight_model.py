@@ -47,7 +47,7 @@ def test_concepts_rank_the_classes_and_leave_the_background_alone():
 def test_a_peak_lies_between_its_patches_and_within_its_box():
     maps = torch.zeros(2, 1, 4, 5)
     maps[:, 0, 1, 2:4] = 1
-    found = peaks(maps, tensor([[0.0, 0, 100, 80], [0, 0, 52.5, 80]]), (100, 80))
+    found = peaks(maps, tensor([[0.0, 0, 100, 80], [0, 0, 52.5, 80]]), tensor([0.0, 0, 100, 80]))
     assert found.tolist() == [[[60, 30]], [[52, 30]]]
 
 

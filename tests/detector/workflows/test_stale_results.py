@@ -111,7 +111,7 @@ def test_copies_are_recognised_and_near_frames_are_not(finished, tmp_path):
 def as_first_release(project):
     run = open_run(project.run)
     settings = json.loads((project.run / "run.json").read_text())
-    settings["data"] = short_fingerprint(plan(dataset(project), 1, run.settings.config)[0])
+    settings["data"] = short_fingerprint(plan(dataset(project), 1, run.settings.config).examples)
     del settings["backbone_path"]
     (project.run / "run.json").write_text(json.dumps(settings))
     for name in ("trained-on.json", ".scored"):

@@ -77,8 +77,9 @@ def ctrl_c(detector, monkeypatch):
         return look(*arguments, **options)
 
     monkeypatch.setattr(detector.engine, "look", interrupted)
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job has none
     yield
-    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    assert signal.signal(signal.SIGINT, before) is signal.default_int_handler
 
 
 def test_detections_are_upright_timed_and_steady(done, detector, frames):
