@@ -130,9 +130,9 @@ def test_boxes_can_be_found_by_a_concept(results):
 
 
 def test_a_first_release_run_words_its_concepts_as_typical():
-    result = Detector.load(FIXTURES / "format-1/run", known_threshold=0.1, unknown_threshold=0.05)(
-        FIXTURES / "format-1/scene.png"
-    )
+    old = Detector.load(FIXTURES / "format-1/run", known_threshold=0.1, unknown_threshold=0.05)
+    old.vocabulary.provenance["by_definition"] = []  # it has no other concepts
+    result = old(FIXTURES / "format-1/scene.png")
     assert any("; typical of " in box.evidence.summary for box in result)
     for box in result:
         assert not (box.evidence.parts or box.evidence.seen or box.evidence.lacks)

@@ -11,7 +11,7 @@ from detector import evaluate, train
 from detector.data.dataset import Dataset
 from detector.evaluation.leaks import held_out
 from detector.evaluation.protocols import PROTOCOLS
-from detector.runs.folder import STARTER, open_run, write_settings
+from detector.runs.folder import open_run, write_settings
 from detector.runs.identity import image_marks, scoring_fingerprint, short_fingerprint
 from detector.runs.ranked_split import dataset_for
 from detector.settings.config import with_overrides
@@ -21,6 +21,7 @@ from detector.workflows.assess_run import stored_metrics
 from detector.workflows.folder_benchmark import choose_benchmark
 from owod_common.errors import UserError
 from owod_common.files import digest
+from tests.support import FIXTURES
 
 
 def dataset(project):
@@ -128,7 +129,7 @@ def test_a_run_without_a_record_goes_by_its_benchmark_and_says_so(project):
     assert "1 test image was trained on" in printed and "not known" in printed
     assert (project.run / "earlier-1/report.html").read_bytes() == report
     assert (project.path / "out/earlier-1/results.md").exists()
-    assert held_out(open_run(STARTER), dataset(project)).unrecorded_tasks == (1,)
+    assert held_out(open_run(FIXTURES / "format-1/run"), dataset(project)).unrecorded_tasks == (1,)
 
 
 def test_a_run_of_the_first_release_keeps_its_automatic_split(project):
