@@ -77,7 +77,9 @@ def _quick(config: Config, pinned: Pinned, whole: Vocabulary, token_width: int) 
     sight = Sight(whole, token_width, config.sight, shuffle=settings.shuffle)
     return Quick(
         method,
-        familiarity=Familiarity(classes, token_width) if settings.familiarity else None,
+        familiarity=Familiarity(classes, token_width, settings.wariness)
+        if settings.familiarity
+        else None,
         probe=ConceptProbe(classes, shared, token_width) if probed else None,
         sight=sight if config.sees else None,
         edges=Edges(token_width) if config.objects.edge_steps else None,

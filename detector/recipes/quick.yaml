@@ -1,7 +1,7 @@
 # Minutes on a laptop: small heads on a frozen backbone whose features are cached.
 all:
   backbone: {kind: dinov2, weights: facebook/dinov2-small, dropout: 0.15}
-  concepts: {width: 128, familiarity: true, probe: true}
+  concepts: {width: 128, familiarity: true, wariness: 2, probe: true}
   sight: {enabled: true}
   objects: {shipped: true, edge_steps: 1500}
   tiles: true

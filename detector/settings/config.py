@@ -71,6 +71,7 @@ class Concepts(_Section, frozen=True):
     background_fit: Literal["training", "image"] = "training"
     objectness: bool = False  # with rois.regions: weigh Eq. 23 and 24 by the learned objectness
     familiarity: bool = False  # dinov2: a known box must resemble its class's training boxes
+    wariness: Amount = 0.0  # with familiarity: more gives fewer known labels to look-alikes
     probe: bool = False  # dinov2: shared concepts are also read from the frozen features
     shuffle: bool = False  # a control: each concept gets a random set of classes
 

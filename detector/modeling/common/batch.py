@@ -120,7 +120,7 @@ class Evidence:
     background: Tensor | None = None  # (N,) Eq. 22: how unlike the background the box is
     fit: Tensor | None = None  # (N,) the expected IoU with the object
     teacher: Tensor | None = None  # (N, C + 1) its belief in each class, and in any thing
-    claimed: Tensor | None = None  # (N,) the best known score of another box on the same object
+    claimed: Tensor | None = None  # (N,) how far another box on the same object is a known one
     view: Tensor | None = None  # (N,) which of a photo's views the box was found in
     maps: Tensor | None = None  # (patches, concepts) of the whole image, so not a row for each box
 

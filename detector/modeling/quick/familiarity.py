@@ -38,8 +38,10 @@ class Familiarity(nn.Module):
     level: Tensor  # (classes,) the cosine to the span at which familiarity is one half
     softness: Tensor
 
-    def __init__(self, classes: int, width: int) -> None:
+    def __init__(self, classes: int, width: int, wariness: float = 0) -> None:
+        """A wary class doubts more of its own boxes, and more gently, to doubt more strangers."""
         super().__init__()
+        self.wariness = wariness
         self.register_buffer("spans", torch.zeros(classes, RANK, width))
         self.register_buffer("level", torch.full((classes,), -1.0))
         self.register_buffer("softness", torch.full((classes,), 0.03))
@@ -54,8 +56,10 @@ class Familiarity(nn.Module):
             [(looks[rows] @ _span(looks[~rows]).T).norm(dim=1) for rows in held_out]
         )
         rare = min(RAREST, ODD_IMAGES / len(distinct))
-        self.spans[label], self.level[label] = _span(looks), cosines.quantile(rare)
-        self.softness[label] = (0.3 * (cosines.median() - cosines.quantile(0.05))).clamp(min=0.03)
+        spread = 0.3 * (cosines.median() - cosines.quantile(0.05))
+        self.spans[label] = _span(looks)
+        self.level[label] = cosines.quantile(rare) + self.wariness * spread
+        self.softness[label] = (spread * (1 + 0.3 * self.wariness)).clamp(min=0.03)
         # A very uniform class would otherwise reject its own kind under slightly other light.
         self.level[label] = torch.minimum(self.level[label], cosines.median() - 0.12)
 

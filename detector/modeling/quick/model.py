@@ -75,7 +75,7 @@ class Quick(OpenWorldModel):
             evidence = replace(evidence, logits=self.sight.decide(evidence.logits, evidence.seen))
         known, unknown = self.method.factors(evidence, others)
         if evidence.fit is not None:
-            known["fit"], unknown["fit"] = evidence.fit[:, None], evidence.fit.sqrt()
+            known["fit"], unknown["fit"] = evidence.fit[:, None], evidence.fit
         if self.calibration:
             if "objectness" in unknown:  # beside that, Eq. 24's cues only add noise
                 unknown.pop("foreground", None)
@@ -84,11 +84,10 @@ class Quick(OpenWorldModel):
             known["teacher"] = second.factor(product(known), evidence.teacher[:, :-1])
             unknown["teacher"] = second.factor(product(unknown), evidence.teacher[:, -1])
         if self.calibration:
-            claimed = product(known).amax(1)
+            claimed = _claim(known)
             if evidence.claimed is not None:
                 claimed = torch.maximum(claimed, evidence.claimed)
-            # The root, because even a faint known score mostly means a known object.
-            unknown["no known class"] = 1 - claimed.sqrt()
+            unknown["no known class"] = 1 - claimed
             known["calibration"] = self.calibration(product(known))
         return known, unknown
 
@@ -114,7 +113,7 @@ class Quick(OpenWorldModel):
             return evidence
         factors = self.factors(evidence, {})[0]
         del factors["calibration"]
-        known = product(factors).amax(1)
+        known = _claim(factors)
         rows = torch.arange(known.shape[0], device=known.device)
         rivals = (B.iou(*B.cross(boxes, boxes)) > SAME_OBJECT_IOU) & (rows[:, None] != rows)
         return replace(evidence, claimed=(rivals * known).amax(1))
@@ -149,3 +148,9 @@ class Quick(OpenWorldModel):
         evidence = replace(Evidence.joined([own.evidence, evidence]), teacher=opinions)
         boxes = torch.cat([boxes, added])
         return Proposed(torch.cat([own.rois, theirs]), boxes, boxes, evidence)
+
+
+def _claim(known: Factors) -> Tensor:
+    """How far a box is some known class's. Even a faint score mostly means a known object, unless
+    it is faint because the box is unlike the class."""
+    return (product(known).sqrt() * known.get("familiarity", 1)).amax(1)
