@@ -122,7 +122,8 @@ def main(
     if wanted("quick"):
         beside["quick: the starter"] = bench.ours(STARTER)
     if wanted("accurate"):
-        trained = bench.pipeline(FOUR, "accurate", 1, "--recipe", "accurate")[0]["run"]
+        words = ["--benchmark", data / FOUR, "--vocab", vocabulary.version, "--recipe", "accurate"]
+        trained = result_of("detector.train", *words, "--out", out / "accurate")["path"]
         beside["accurate"] = bench.ours(Path(trained))
     if wanted("peers"):
         beside["OWL-ViT B/32"] = bench.theirs(OwlVit(spoken_names(vocabulary)), open_world=True)
