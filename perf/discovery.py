@@ -54,9 +54,8 @@ def main(
             row = {"class": name, "boxes": group["size"], "purity": f"{purity:.2f}"}
             rows.append(row | {"counts": purity >= LEAST_PURITY, "suggested": group["name"]})
     good = {row["class"] for row in rows if row["counts"]}
-    print(
-        markdown(rows) + f"{len(good)} of {len(later)} classes, in {len(groups)} groups", flush=True
-    )
+    print(markdown(rows) if rows else "", end="")
+    print(f"{len(good)} of {len(later)} classes, in {len(groups)} groups", flush=True)
 
     marked = {name: NOT_AN_OBJECT for _, name in sorted(junk)[-JUNK_GROUPS:]}
     write_yaml(out / "groups" / "names.yaml", marked)

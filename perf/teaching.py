@@ -71,7 +71,7 @@ def figures(path: Path, test: Sequence[LabelledImage], old: int) -> dict[str, st
         score_detections(table, test, classes, old, rules)
         for table, rules in zip(tables, (PROTOCOLS["default"], replace(EVERY_BOX, name="default")))
     )
-    row, labels = {}, shown.matches.detections.labels
+    row, labels = dict[str, str](), shown.matches.detections.labels
     for name, first, end in (("old", 0, old), ("new", old, len(classes))):
         rows = (labels >= first) & (labels < end)
         there = (shown.truth.labels >= first) & (shown.truth.labels < end) & ~shown.truth.ignored

@@ -26,7 +26,7 @@ from owod_common.hardware import mixed_precision
 from owod_common.parallel import threaded
 
 RIM = 0.01  # of a tile: a box that comes this near an inner edge may go on beyond it
-APART = 0.25
+APART = 0.25  # `Thresholds.apart`, for a run that can tell a cup on a table from a part of it
 UNCALIBRATED = Thresholds(0.4, 0.4, 5)  # an uncalibrated unknown score is high on anything
 
 

@@ -251,6 +251,8 @@ def _converted(values: dict[str, Any]) -> Config:
     flat = flatten(config)
     if config.backbone.kind != "dinov2" and (used := [key for key in NEED_DINOV2 if flat[key]]):
         raise UserError(f"{listing(used)} cannot be used without backbone.kind=dinov2")
+    if not config.sight.teacher and (config.second_opinion or config.objects.teacher):
+        raise UserError("the accurate recipe and objects.teacher need a sight.teacher")
     if config.strict and config.second_opinion:
         raise UserError(
             "the accurate recipe shows the teacher's boxes, so it cannot be strict, which "

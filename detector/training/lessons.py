@@ -150,9 +150,10 @@ class _Table:
         parts = [self._of_photo(*photo) for photo in photos]
         folds = [torch.full((len(own),), n % FOLDS) for n, (own, _) in enumerate(parts)]
         # The more photos a lesson has, the more must the earlier classes weigh against it.
-        many = sum(F.one_hot(own, len(labels)).amax(0) for _, own in photos) / FEW_PHOTOS
-        old = torch.where(classes[:, None] == labels, 1.0, -1.0) * REMEMBERED * many.clamp(min=1)
-        rest = (-REGION * (labels >= 0) * many.clamp(min=1)).expand(len(regions), -1)
+        counts = torch.cat([own.unique() for _, own in photos]).bincount()
+        many = (counts / FEW_PHOTOS).clamp(min=1)
+        old = torch.where(classes[:, None] == labels, 1.0, -1.0) * REMEMBERED * many
+        rest = (-REGION * (labels >= 0) * many).expand(len(regions), -1)
         parts += [(lessons.inputs(remembered), old), (lessons.inputs(regions), rest)]
         folds += [torch.arange(len(classes)) % FOLDS, torch.full((len(regions),), -1)]
         self._inputs, self._weights = map(torch.cat, zip(*parts))

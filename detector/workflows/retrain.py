@@ -41,7 +41,7 @@ def retrain(
         survey(dataset, task, first_task=task)
         dataset.problems.raise_errors()
         if not (pinned := given):
-            edits = decisions.edits and load_edits(decisions.edits, benchmark.known(task))
+            edits = load_edits(decisions.edits, benchmark.known(task)) if decisions.edits else None
             pinned = Builder(llm.oracle(), benchmark, workspace / "vocab").ensure(
                 task, edits, parent
             )
