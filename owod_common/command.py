@@ -45,6 +45,8 @@ def run(main: Callable[..., None]) -> None:
     except ModuleNotFoundError as error:
         if (error.name or "").split(".")[0] not in ("detectron2", "fvcore"):
             raise
+        if launcher := os.environ.get("OWOD_LAUNCHER"):  # ./run has an environment for that
+            os.execv(launcher, [launcher, "--detectron2", "python", *sys.orig_argv[1:]])
         sys.exit(f"error: {DETECTRON2_HELP}")
 
 

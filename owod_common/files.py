@@ -8,14 +8,13 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 import platformdirs
 
 from owod_common.errors import UserError
 
-T = TypeVar("T")
 MEGABYTE = 2**20
 
 
@@ -55,7 +54,7 @@ def read_lines(path: Path, megabytes: int) -> list[str]:
     return [text for line in read_text(path, megabytes).splitlines() if (text := line.strip())]
 
 
-def read_json(path: Path, shape: type[T], megabytes: int) -> T:
+def read_json[T](path: Path, shape: type[T], megabytes: int) -> T:
     try:
         return msgspec.json.decode(read_text(path, megabytes), type=shape, strict=False)
     except (msgspec.DecodeError, RecursionError) as error:

@@ -4,16 +4,13 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
-from typing import TypeVar
 
 import torch
 
-T = TypeVar("T")
-R = TypeVar("R")
 MOST_WORKERS = 4  # beyond this they queue for the interpreter
 
 
-def threaded(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+def threaded[T, R](function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """Map in order. One image's layers are too small to keep several cores busy, so the cores are
     shared out among images. The first runs alone, and loads whatever loads on first use."""
     waiting = iter(items)
@@ -37,7 +34,7 @@ def threaded(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         torch.set_num_threads(cores)
 
 
-def read_ahead(
+def read_ahead[T, R](
     read: Callable[[T], R], batches: Iterable[Sequence[T]], workers: int
 ) -> Iterator[list[R]]:
     """Each batch, read while those before it are in use. Decoding releases the interpreter, so

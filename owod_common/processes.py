@@ -5,7 +5,6 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
-from typing import TypeVar
 
 import torch
 from torch.nn.parallel import DistributedDataParallel
@@ -14,8 +13,6 @@ from owod_common.command import progress
 from owod_common.errors import UserError
 from owod_common.parallel import threaded
 
-T = TypeVar("T")
-R = TypeVar("R")
 PATIENCE = timedelta(hours=6)  # the others wait while the first builds a vocabulary or a report
 _messages: list[torch.distributed.ProcessGroup] = []  # the one reference to the group, if any
 
@@ -65,7 +62,7 @@ def count() -> int:
     return torch.distributed.get_world_size() if torch.distributed.is_initialized() else 1
 
 
-def gathered(value: T) -> list[T]:
+def gathered[T](value: T) -> list[T]:
     """Every process's value, on every process."""
     values = [value] * count()
     if len(values) > 1:
@@ -73,7 +70,7 @@ def gathered(value: T) -> list[T]:
     return values
 
 
-def on_first(action: Callable[[], R]) -> R:
+def on_first[R](action: Callable[[], R]) -> R:
     """Run on the first process, and hand its result or its error to all."""
     outcome: R | UserError | None = None
     if rank() == 0:
@@ -87,7 +84,7 @@ def on_first(action: Callable[[], R]) -> R:
     return outcome  # type: ignore[return-value]
 
 
-def spread(function: Callable[[T], R], items: Sequence[T], label: str) -> list[R]:
+def spread[T, R](function: Callable[[T], R], items: Sequence[T], label: str) -> list[R]:
     """Map over items, each on one process; every process gets all results, in order."""
     step = count()
     own = items[rank() :: step]

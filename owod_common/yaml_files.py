@@ -1,7 +1,7 @@
 """YAML that people write. Every scalar is read as text, so `no` and `007` stay class names."""
 
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 import yaml
@@ -9,13 +9,12 @@ import yaml
 from owod_common.errors import UserError
 from owod_common.files import read_text, write_file
 
-T = TypeVar("T")
 MAX_MEGABYTES = 1
 MAX_DEPTH = 20
 MAX_VALUES = 200_000
 
 
-def read_yaml(path: Path, shape: type[T]) -> T:
+def read_yaml[T](path: Path, shape: type[T]) -> T:
     text = read_text(path, MAX_MEGABYTES)
     try:
         _check_depth(text)

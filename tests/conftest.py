@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, settings
 from concepts.benchmark import load_benchmark
 from concepts.vocabulary import save_vocabulary
 from tests.scripted_server import ScriptedServer
-from tests.support import SMALL, made_up
+from tests.support import HAS_DETECTRON2, SMALL, made_up
 
 settings.register_profile(
     "seeded",
@@ -28,13 +28,27 @@ tasks:
     train: [{annotations: train.json, images: images}]
 test: [{annotations: test.json, images: images}]
 """
+collect_ignore = [] if HAS_DETECTRON2 else ["detector/d2"]
+
+
+def pytest_addoption(parser):
+    parser.addoption("--only-detectron2", action="store_true", help="Leave out all other tests.")
+
+
+def pytest_collection_modifyitems(config, items):
+    theirs = [i for i in items if i.get_closest_marker("detectron2") or i.path.parent.name == "d2"]
+    if config.getoption("--only-detectron2"):
+        items[:] = theirs
+    elif not HAS_DETECTRON2:
+        for item in theirs:
+            item.add_marker(pytest.mark.skip("it runs in the environment that has Detectron2"))
 
 
 @pytest.fixture(scope="session", autouse=True)
 def own_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("OWOD_CACHE", str(tmp_path_factory.mktemp("cache")))
-        for name in ("OPENAI_API_KEY", "OPENAI_BASE_URL"):
+        for name in ("OPENAI_API_KEY", "OPENAI_BASE_URL", "OWOD_LAUNCHER"):
             patch.delenv(name, raising=False)
         yield
 

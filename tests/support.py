@@ -1,5 +1,6 @@
 """What several test modules use."""
 
+import importlib.util
 import json
 import os
 import socket
@@ -13,6 +14,7 @@ from concepts.vocabulary import Concept, Discriminative, Embeddings, Pinned, Voc
 
 ROOT = Path(__file__).parent.parent
 FIXTURES = ROOT / "tests" / "fixtures"
+HAS_DETECTRON2 = bool(importlib.util.find_spec("detectron2"))
 SMALL_LLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
 # The real backbone on small pictures, and a few steps.
 SMALL = [

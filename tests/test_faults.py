@@ -1,6 +1,5 @@
 """Kills, full disks and rivals, with real processes."""
 
-import os
 import resource
 import signal
 import subprocess
@@ -9,7 +8,17 @@ import time
 import pytest
 
 from concepts.vocabulary import load_vocabulary
-from tests.support import ROOT, SMALL, SMALL_LLM, argv, attempt, command, environment, refusal
+from tests.support import (
+    HAS_DETECTRON2,
+    ROOT,
+    SMALL,
+    SMALL_LLM,
+    argv,
+    attempt,
+    command,
+    environment,
+    refusal,
+)
 
 
 def started(*arguments, cwd=None, **env):
@@ -137,14 +146,16 @@ def test_a_missing_backbone_is_named(run, scenes, tmp_path):
     )
 
 
-def test_only_the_paper_recipe_needs_detectron2(scenes, tmp_path):
-    (tmp_path / "detectron2.py").write_text("raise ModuleNotFoundError(name='detectron2')")
-    without = {"env": {"PYTHONPATH": os.pathsep.join([str(tmp_path), str(ROOT)])}, "cwd": tmp_path}
+@pytest.mark.skipif(HAS_DETECTRON2, reason="this environment has Detectron2")
+def test_the_paper_recipe_asks_for_detectron2_or_moves_to_it(scenes, tmp_path):
     data = ["--benchmark", scenes / "benchmark.yaml", "--vocab", scenes / "vocab1"]
-    quick = [*SMALL, "train.steps=1", "train.mosaics=", "sight.teacher="]
-    assert command("detector.pipeline", *data, "--last-task", 1, *quick, **without)["tasks"]
-    paper = ["--recipe", "paper", "--out", "paper"]
-    assert "conda-forge" in refusal("detector.train", *data, *paper, **without)
+    tiny = ["train.steps=1", "train.batch=1", "train.micro_batch=1", "backbone.train_sides=64"]
+    paper = ["detector.train", *data, "--recipe", "paper", "--out", "paper", *tiny]
+    assert "conda-forge" in refusal(*paper, cwd=tmp_path)
+    if not (ROOT / ".env.detectron2").exists():
+        pytest.skip("./run has not set up its environments")
+    assert command(*paper, cwd=tmp_path, env={"OWOD_LAUNCHER": ROOT / "run"})
+    assert (tmp_path / "paper/model.safetensors").exists()
 
 
 @pytest.mark.parametrize("package", ["concepts", "detector"])

@@ -1,4 +1,4 @@
-"""The package, installed outside the checkout into an environment that has Detectron2."""
+"""The package, installed outside the checkout."""
 
 import json
 import os

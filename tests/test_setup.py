@@ -8,7 +8,6 @@ import tomllib
 from types import SimpleNamespace
 
 import pytest
-import yaml
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
@@ -19,11 +18,11 @@ CUDA_BUILDS = ["pytorch * cuda*", "torchvision * cuda*", "detectron2 * cuda*"]
 
 class Machine:
     def __init__(self, root, monkeypatch):
-        for name in ("run", "environment.yml", "pyproject.toml", "constraints.txt"):
+        for name in ("run", *runpy.run_path(str(ROOT / "run"))["INPUTS"]):
             shutil.copy(ROOT / name, root)
         self.root, self.patch, self.solvable = root, monkeypatch, True
 
-    def start(self, driver=None, override=None):
+    def start(self, driver=None, override=None, detectron2=True):
         """The CUDA version that the solver was given, or None if nothing was set up."""
         self.driver, self.solved, self.commands = driver, None, []
         with self.patch.context() as patch:
@@ -32,7 +31,9 @@ class Machine:
             patch.delenv("CONDA_OVERRIDE_CUDA", raising=False)
             if override is not None:
                 patch.setenv("CONDA_OVERRIDE_CUDA", override)
-            runpy.run_path(str(self.root / "run"))["ensure_environment"]()
+            script = runpy.run_path(str(self.root / "run"))
+            self.env = script["DETECTRON2"] if detectron2 else script["usual_environment"]()
+            script["ensure_environment"](self.env)
         return self.solved
 
     def library(self, name):
@@ -47,10 +48,11 @@ class Machine:
             assert [word for word in command if word in CUDA_BUILDS] == CUDA_BUILDS * bool(cuda)
             if not self.solvable:
                 return SimpleNamespace(returncode=1, stdout="no candidates")
-            records = self.root / ".env/conda-meta"
+            records = self.env / "conda-meta"
             shutil.rmtree(records, ignore_errors=True)
             records.mkdir(parents=True)
             names = ["pytorch-2.10.0", "pytorch-gpu-9", "torchvision-0.25.0", "detectron2-0.6"]
+            names = names if "detectron2 ==0.6" in command else ["python-3.14.0"]
             for name in names + [f"cuda-version-{cuda}"] * bool(cuda):
                 (records / f"{name}-build_0.json").touch()
         return SimpleNamespace(returncode=0)
@@ -91,19 +93,48 @@ def test_without_cuda_builds_it_stops_and_the_cpu_can_be_asked_for(machine):
         machine.start(override="yes")
 
 
+@pytest.mark.parametrize(
+    ("driver", "override", "folder"),
+    [
+        (None, None, ".env"),
+        (13000, None, ".env"),
+        (12080, None, ".env.detectron2"),
+        (12080, "", ".env"),
+    ],
+)
+def test_a_driver_too_old_for_pypis_pytorch_gets_condas(machine, driver, override, folder):
+    assert machine.start(driver, override, detectron2=False) == "12.8" * (folder != ".env")
+    assert machine.env.name == folder
+    assert machine.start(driver, override, detectron2=False) is None
+
+
+def test_the_usual_environment_has_the_named_python_and_every_pin(machine):
+    machine.start(detectron2=False)
+    assert f"python {(ROOT / '.python-version').read_text().strip()}.*" in machine.commands[-2]
+    assert (machine.env / "pins.txt").read_text().split() == pinned("constraints.txt")
+    cuda = runpy.run_path(str(ROOT / "run"))["PYPI_CUDA"]
+    assert any(pin.startswith(f"cuda-toolkit=={cuda}.") for pin in pinned("constraints.txt"))
+
+
 def test_pip_may_not_replace_condas_builds(machine):
     machine.start()
-    kept = machine.root / ".env/conda-builds.txt"
+    kept, pins = machine.env / "conda-builds.txt", machine.env / "pins.txt"
     assert kept.read_text().split() == ["torch==2.10.0", "torchvision==0.25.0", "detectron2==0.6"]
-    assert {str(kept), str(machine.root / "constraints.txt")} <= set(machine.commands[-1])
-    assert kept.as_uri() in (machine.root / ".env/pip.conf").read_text()
+    assert kept.as_uri() in (machine.env / "pip.conf").read_text()
+    assert [pin for pin in pins.read_text().split() if "torch==" in pin[:7]] == ["torch==2.10.0"]
+    assert str(pins) in machine.commands[-1]
 
 
-def test_every_dependency_is_pinned_within_its_range():
-    conda = yaml.safe_load((ROOT / "environment.yml").read_text())["dependencies"]
-    lines = [*conda, *(ROOT / "constraints.txt").read_text().splitlines()]
-    pins = dict(line.replace(" ", "").split("==") for line in lines if "==" in line)
-    pins["torch"] = pins.pop("pytorch")
+def pinned(name):
+    return [
+        line.replace(" ", "") for line in (ROOT / name).read_text().splitlines() if "==" in line
+    ]
+
+
+@pytest.mark.parametrize("conda", [False, True])
+def test_every_dependency_is_pinned_within_its_range(conda):
+    lines = pinned("constraints.txt") + pinned("detectron2-environment.txt") * conda
+    pins = dict(line.replace("pytorch", "torch").split("==") for line in lines)
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     for group in (project["dependencies"], *project["optional-dependencies"].values()):
         for wanted in map(Requirement, group):

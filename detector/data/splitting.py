@@ -3,18 +3,16 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
-from typing import TypeVar
 
 from detector.data.labelled import LabelledImage
 from detector.data.problems import Problems
 from owod_common.files import digest, file_digest
 
-T = TypeVar("T")
 TEST_SHARE, CALIBRATION_SHARE = 0.2, 0.08
 ENOUGH_PHOTOS, MOST_PHOTOS, FEWEST_OBJECTS = 25, 300, 20  # for calibration
 
 
-def side(
+def side[T](
     items: list[T],
     image_of: Callable[[T], Path],
     part: str | None,

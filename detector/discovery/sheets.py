@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from itertools import islice, zip_longest
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -25,7 +25,6 @@ from detector.report.gallery import PHOTO_SIDE, in_percent
 from owod_common.files import write_file
 from owod_common.pages import write_page
 
-T = TypeVar("T")
 TILE, COLUMNS, MOST_TILES = 112, 8, 24
 MOST_PHOTOS = 600  # in the page, which is one file
 
@@ -44,7 +43,7 @@ def files_at_stake(out: Path) -> list[str]:
     ]
 
 
-def spread(items: Sequence[T], most: int) -> list[T]:
+def spread[T](items: Sequence[T], most: int) -> list[T]:
     """From the most typical to the least, so that a mixed group looks mixed."""
     return [items[i] for i in np.unique(np.linspace(0, len(items) - 1, most).astype(int))]
 

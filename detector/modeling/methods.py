@@ -1,7 +1,5 @@
 """From a run's settings to its model, and from one task's model to the next."""
 
-from typing import TypeVar
-
 import torch
 from torch import Tensor, nn
 
@@ -25,8 +23,6 @@ from detector.modeling.quick.second_opinion import SecondOpinion
 from detector.modeling.sight.model import Sight
 from detector.settings.config import Config
 from owod_common.errors import UserError
-
-M = TypeVar("M", bound=nn.Module)
 
 
 def build_model(
@@ -90,7 +86,7 @@ def _quick(config: Config, pinned: Pinned, whole: Vocabulary, token_width: int) 
     )
 
 
-def find(model: nn.Module, kind: type[M]) -> M | None:
+def find[M: nn.Module](model: nn.Module, kind: type[M]) -> M | None:
     """The last part of a kind: in a cascade, the one whose scores are shown."""
     return next((part for part in reversed(list(model.modules())) if isinstance(part, kind)), None)
 

@@ -3,7 +3,7 @@
 import shutil
 import tempfile
 from pathlib import Path
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Literal
 
 import msgspec
 from flask import Blueprint, Response, request
@@ -20,7 +20,6 @@ from detector.reviewing.rounds import Review
 from detector.reviewing.showing import reply
 from owod_common.errors import UserError, suggestion
 
-T = TypeVar("T")
 TYPED = Path("The name")  # where an error says that a bad name was
 
 
@@ -50,7 +49,7 @@ class Ruled(Struct):
     has: bool | None
 
 
-def body(shape: type[T]) -> T:
+def body[T](shape: type[T]) -> T:
     return msgspec.json.decode(request.get_data(), type=shape)
 
 

@@ -5,7 +5,7 @@ import threading
 from collections import Counter
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import msgspec
 from flask import Blueprint, Response, request, send_file
@@ -21,7 +21,6 @@ from detector.reviewing import bundles, concept_files
 from detector.reviewing.rounds import Review
 from owod_common.errors import UserError
 
-T = TypeVar("T")
 PHOTOS_PER_PAGE, CELLS_PER_PAGE, LARGEST_SIDE = 12, 30, 2400
 
 
@@ -43,7 +42,7 @@ class Named(Struct):
     taught: bool = False
 
 
-def query(shape: type[T]) -> T:
+def query[T](shape: type[T]) -> T:
     return msgspec.convert(request.args.to_dict(), shape, strict=False)
 
 

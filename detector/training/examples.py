@@ -7,7 +7,6 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -18,7 +17,6 @@ from detector.modeling.backbones.encoders import Encoder, PixelEncoder
 from detector.modeling.common.batch import CROWD, Sample
 from owod_common.parallel import read_ahead
 
-T = TypeVar("T")
 Draw = tuple[int, int]  # an example's index, and the seed of this showing of it
 
 
@@ -119,7 +117,7 @@ def step_count(images: int, batch: int, epochs: float, at_least: int) -> int:
     return max(1, at_least, math.ceil(images * epochs / batch))
 
 
-def covering(
+def covering[T](
     images: Sequence[T], classes_of: Callable[[T], Sequence[Hashable]], per_class: int, seed: int
 ) -> list[T]:
     """A seeded few images that give each class `per_class` boxes, where it has that many."""

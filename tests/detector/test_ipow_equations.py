@@ -122,6 +122,7 @@ def test_eq_23_rectification():
     assert_close(found, tensor([[0.36**0.4, 1]]))
 
 
+@pytest.mark.detectron2
 def test_eq_23_and_24_are_the_models_scores():
     pinned = made_up(["car", "cat"], parts={"wheels": ("car",), "fur": ("cat",)})
     model = build_model(load_config("ipow", "paper", 0, ["concepts.eta=0.5"]), pinned, 0)

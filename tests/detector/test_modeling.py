@@ -61,7 +61,7 @@ def exercise(config, samples):
     return model
 
 
-@pytest.mark.parametrize("recipe", ["quick", "paper"])
+@pytest.mark.parametrize("recipe", ["quick", pytest.param("paper", marks=pytest.mark.detectron2)])
 @pytest.mark.parametrize("method", ["ipow", "orthogonal", "combined"])
 def test_a_batch_with_no_box_has_a_finite_loss(method, recipe):
     config = load_config(method, recipe, 0, SMALL_CASCADE)
@@ -231,6 +231,7 @@ def test_without_a_cap_every_distinct_box_is_kept():
     assert len(select(found, Suppression()).scores) == 2 * 100
 
 
+@pytest.mark.detectron2
 def test_the_papers_regressor_learns_from_foreground_alone():
     model = build_model(load_config("ipow", "paper"), FIRST, 0)
     near_miss = torch.tensor([[[10.0, 10, 37, 60]]])  # an IoU of 0.45
@@ -241,6 +242,7 @@ def test_the_papers_regressor_learns_from_foreground_alone():
     assert model(Batch.of([sample("paper")], CPU))["box"] > 1
 
 
+@pytest.mark.detectron2
 def test_the_papers_ipow_holds_nothing_of_the_quick_recipe():
     model = build_model(load_config("ipow", "paper"), FIRST, 0)
     assert type(model) is IPOW and not find(model, Familiarity)

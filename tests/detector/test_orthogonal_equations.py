@@ -27,6 +27,7 @@ def batch_of(boxes):
     return Batch.of([sample], torch.device("cpu"))
 
 
+@pytest.mark.detectron2
 def test_eq_1_a_score_is_objectness_times_class_probability():
     config = load_config("orthogonal", "paper", 0, ["cascade.stages=1"])
     model = build_model(config, made_up(["car", "cat", "bird"]), 0)

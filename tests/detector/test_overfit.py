@@ -45,6 +45,7 @@ def map_on_a_picture(tmp_path, method, *more):
 
 
 @pytest.mark.parametrize("method", NARROW)
+@pytest.mark.detectron2
 def test_the_paper_recipe_learns_a_picture_by_heart(tmp_path, monkeypatch, method):
     """A model that has learned nothing scores under 20."""
     monkeypatch.setenv("OWOD_FP32", "1")  # the same run on processors with and without bf16
@@ -57,7 +58,7 @@ def test_a_cascade_that_diverges_says_so(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("recipe", ["quick", "paper"])
+@pytest.mark.parametrize("recipe", ["quick", pytest.param("paper", marks=pytest.mark.detectron2)])
 @pytest.mark.parametrize("method", ["ipow", "orthogonal", "combined"])
 def test_a_few_real_photos_are_learned_by_heart(data, tmp_path, method, recipe):
     assert overfit(data / "everyday" / "VOC2007", method, recipe, tmp_path) >= 90

@@ -2,18 +2,16 @@
 
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-P = ParamSpec("P")
-R = TypeVar("R")
 PIXEL_MEAN, PIXEL_STD = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)
 
 
-def in_fp32(function: Callable[P, R]) -> Callable[P, R]:
+def in_fp32[**P, R](function: Callable[P, R]) -> Callable[P, R]:
     """Leave mixed precision: bf16 has three digits, too few for boxes, cosines and scores."""
 
     @wraps(function)

@@ -211,6 +211,7 @@ def test_voc_in_its_declared_encoding(tmp_path, encoding):
     assert dataset(tmp_path).test()[0].names == ("猫",)
 
 
+@pytest.mark.detectron2
 def test_a_data_set_of_detectron2s_catalog(tmp_path, request):
     from detectron2.data import DatasetCatalog, MetadataCatalog
     from detectron2.structures import BoxMode
