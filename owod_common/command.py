@@ -8,11 +8,13 @@ import inspect
 import json
 import os
 import sys
+import threading
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from tqdm import tqdm
 
 from owod_common.errors import UserError
 from owod_common.harmless import silence_harmless
@@ -30,6 +32,7 @@ def run(main: Callable[..., None]) -> None:
     global _announced
     _announced = set()
     gc.set_threshold(200_000)  # by default, a third of PyTorch's import goes to finding no garbage
+    tqdm.set_lock(threading.RLock())  # its own takes a helper process, which complains on a kill
     debug = bool(os.environ.get("OWOD_DEBUG"))
     if not debug:
         silence_harmless()
@@ -86,8 +89,6 @@ def note(message: str) -> None:
 def announce(message: str) -> None:
     """A note that a command gives once, and that a program which calls the library never sees."""
     if _announced is not None and message not in _announced and _speaks():
-        from tqdm import tqdm
-
         _announced.add(message)
         tqdm.write(message, sys.stderr)  # a model may load while a progress bar is showing
 
@@ -99,8 +100,6 @@ def _speaks() -> bool:
 
 def progress(items: Iterable[Any] | None, label: str, **options: Any) -> Any:
     """A progress bar on stderr; in a log file it writes seldom."""
-    from tqdm import tqdm
-
     interval = 0.2 if sys.stderr.isatty() else 30
     return tqdm(
         items, label, mininterval=interval, maxinterval=60, disable=not _speaks(), **options

@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
+from typing import Any
 
 import torch
 from torch.nn.parallel import DistributedDataParallel
@@ -14,7 +15,7 @@ from owod_common.errors import UserError
 from owod_common.parallel import threaded
 
 PATIENCE = timedelta(hours=6)  # the others wait while the first builds a vocabulary or a report
-_messages: list[torch.distributed.ProcessGroup] = []  # the one reference to the group, if any
+_messages: list[Any] = []  # the one reference to the group, if any
 
 
 def join(device: torch.device) -> None:
@@ -66,7 +67,7 @@ def gathered[T](value: T) -> list[T]:
     """Every process's value, on every process."""
     values = [value] * count()
     if len(values) > 1:
-        torch.distributed.all_gather_object(values, value, *_messages)
+        torch.distributed.all_gather_object(values, value, group=next(iter(_messages), None))
     return values
 
 

@@ -21,12 +21,21 @@ from detector.evaluation.scoring import score
 from detector.evaluation.table import markdown
 from detector.inference.engine import Engine
 from detector.inference.selection import Selected
+from detector.modeling.backbones.encoders import make_encoder
 from detector.modeling.backbones.teacher import spoken_names
-from detector.runs.folder import STARTER, open_run
+from detector.modeling.methods import build_model, inherit
+from detector.modeling.quick.model import Quick
+from detector.runs.folder import STARTER, WEIGHTS, open_run
+from detector.runs.lineage import trained_on
+from detector.runs.saving import write_run
+from detector.runs.weights import load_tensors
+from detector.settings.config import with_overrides
+from detector.training.calibrating import calibrate
+from detector.training.retention import plan
 from owod_common.command import run
 from owod_common.processes import spread
 from perf.jobs import result_of
-from perf.peers import Detr, OwlVit
+from perf.peers import CPU, Detr, OwlVit
 
 FOUR, TEN, AERIAL = "everyday/four-tasks.yaml", "everyday/voc-10-10.yaml", "aerial/two-tasks.yaml"
 VOCABULARIES = {FOUR: "m-owodb", TEN: "voc-10-10"}  # the built-in benchmarks with these classes
@@ -69,6 +78,26 @@ class Bench:
             words += ["--vocab", pinned and pinned.path]
         out = self.out / f"{Path(benchmark).parent.name}-{Path(benchmark).stem}-{name}"
         return result_of("detector.pipeline", *words, "--out", out)["tasks"]
+
+    def accurate(self) -> Path:
+        """The starter as `accurate` would have left it. The recipes differ only in what is fitted
+        after training, on the held-out photos."""
+        starter, out = open_run(STARTER), self.out / "accurate"
+        if out.exists():
+            return out
+        config = with_overrides(starter.settings.config, ["second_opinion=true"])
+        encoder = make_encoder(config.backbone, CPU, cached=True)
+        model = build_model(config, starter.pinned, encoder.token_width)
+        assert isinstance(model, Quick) and model.second_opinion
+        inherit(model, load_tensors(STARTER / WEIGHTS))
+        peer = OwlVit(spoken_names(starter.pinned.vocabulary))
+        model.second_opinion.ask_for(peer.classes, peer.things)
+        benchmark = self.everyday.benchmark
+        calibrate(model, config, encoder, benchmark, plan(self.everyday, 1, config).held_out)
+        settings = msgspec.structs.replace(starter.settings, config=config)
+        own = replace(starter, path=out, settings=settings)
+        write_run(own, model.state_dict(), trained_on(starter, benchmark))
+        return out
 
     def ours(self, path: Path) -> dict[str, str]:
         engine = Engine(open_run(path), cached=True)
@@ -122,9 +151,7 @@ def main(
     if wanted("quick"):
         beside["quick: the starter"] = bench.ours(STARTER)
     if wanted("accurate"):
-        words = ["--benchmark", data / FOUR, "--vocab", vocabulary.version, "--recipe", "accurate"]
-        trained = result_of("detector.train", *words, "--out", out / "accurate")["path"]
-        beside["accurate"] = bench.ours(Path(trained))
+        beside["accurate: the same weights"] = bench.ours(bench.accurate())
     if wanted("peers"):
         beside["OWL-ViT B/32"] = bench.theirs(OwlVit(spoken_names(vocabulary)), open_world=True)
         beside["DETR R50"] = bench.theirs(Detr(vocabulary.classes), open_world=False)

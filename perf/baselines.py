@@ -1,17 +1,11 @@
 """What our speed is measured against."""
 
-from collections import defaultdict
-
-import numpy as np
 import torch
 from detectron2.config import get_cfg
 from detectron2.modeling import build_model
 from detectron2.structures import Boxes, Instances
 from detectron2.utils.events import EventStorage
 
-from detector.evaluation.detections import DetectionTable
-from detector.evaluation.matching import Truth, paired_iou
-from detector.evaluation.metrics import Curve
 from detector.modeling.backbones.resnet import load_imagenet
 from detector.modeling.common.batch import Sample
 from detector.modeling.common.layers import PIXEL_MEAN, PIXEL_STD
@@ -69,32 +63,3 @@ class StockFasterRCNN:
     def _inputs(sample: Sample) -> dict[str, object]:
         truth = Instances(sample.size[::-1], gt_boxes=Boxes(sample.boxes), gt_classes=sample.labels)
         return {"image": sample.inputs.permute(2, 0, 1).contiguous(), "instances": truth}
-
-
-def loop_evaluator(table: DetectionTable, truth: Truth) -> list[Curve]:
-    """VOC's usual form, one detection at a time, with no cap or cut. Also the tests' oracle."""
-    objects = defaultdict(list)
-    for index, key in enumerate(zip(truth.images.tolist(), truth.labels.tolist())):
-        objects[key].append(index)
-
-    def best(image: int, label: int, box: np.ndarray) -> int | None:
-        own = objects[image, label]
-        overlap = paired_iou(box, truth.boxes[own]) if own else np.zeros(1)
-        return own[overlap.argmax()] if overlap.max() > 0.5 else None
-
-    curves, taken = [], set()
-    for label in range(truth.unknown + 1):
-        own, events = table[table.labels == label], []
-        for row in np.argsort(-own.scores, kind="stable"):
-            hit = best(own.images[row], label, own.boxes[row])
-            counts = hit is None or not truth.ignored[hit]
-            true = counts and hit is not None and hit not in taken
-            taken.add(hit)
-            open_set = (
-                label < truth.unknown
-                and best(own.images[row], truth.unknown, own.boxes[row]) is not None
-            )
-            events.append((true, counts and not true, open_set))
-        total = int(((truth.labels == label) & ~truth.ignored).sum())
-        curves.append(Curve(total, *np.array(events, dtype=int).reshape(-1, 3).cumsum(0).T))
-    return curves

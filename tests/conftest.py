@@ -1,7 +1,10 @@
+import gc
 import os
+import shutil
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from hypothesis import HealthCheck, settings
 
 from concepts.benchmark import load_benchmark
@@ -18,6 +21,7 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+gc.set_threshold(200_000)  # as commands do
 
 BENCHMARK = """\
 name: scenes  # this comment must outlive detector.teach
@@ -44,10 +48,17 @@ def pytest_collection_modifyitems(config, items):
             item.add_marker(pytest.mark.skip("it runs in the environment that has Detectron2"))
 
 
+@pytest.fixture(scope="session")
+def common(tmp_path_factory, worker_id):
+    """A folder that this session's workers share."""
+    own = tmp_path_factory.getbasetemp()
+    return own if worker_id == "master" else own.parent
+
+
 @pytest.fixture(scope="session", autouse=True)
-def own_cache(tmp_path_factory):
+def own_cache(common):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("OWOD_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("OWOD_CACHE", str(common / "cache"))
         for name in ("OPENAI_API_KEY", "OPENAI_BASE_URL", "OWOD_LAUNCHER"):
             patch.delenv(name, raising=False)
         yield
@@ -101,8 +112,14 @@ def train(scenes):
 
 
 @pytest.fixture(scope="session")
-def run(train, scenes):
-    return train(scenes / "run", "train.steps=200", "sight.steps=200")
+def run(train, scenes, common):
+    """One worker trains it, and the others take a copy."""
+    with FileLock(common / "run.lock"):
+        if (common / "run").exists():
+            shutil.copytree(common / "run", scenes / "run")
+        trained = train(scenes / "run", "train.steps=200", "sight.steps=200")
+        shutil.copytree(trained.path, common / "run", dirs_exist_ok=True)
+    return trained
 
 
 @pytest.fixture(scope="session")
@@ -114,8 +131,6 @@ def detector(run):
 
 @pytest.fixture(scope="session")
 def browser():
-    import shutil
-
     from playwright.sync_api import sync_playwright
 
     if not (chromium := shutil.which("chromium")):

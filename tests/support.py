@@ -26,6 +26,8 @@ SMALL = [
     "objects.edge_steps=12",
     "train.blanks=2",
     "tiles=false",
+    "cascade.stages=2",
+    "cascade.boxes=72",
 ]
 PARTS = {
     "wheels": ("car", "bicycle", "truck"),

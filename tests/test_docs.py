@@ -107,7 +107,7 @@ def test_the_reproducing_page(scenes, tmp_path):
         )
         (voc / f"Annotations/{split}.xml").write_text(f"<annotation>{objects}</annotation>")
         (voc / f"ImageSets/Main/{split}.txt").write_text(split)
-    quicker = ["train.steps=2", "train.rate=0.0001"]
+    quicker = ["train.steps=2", "train.rate=0.0001", "objects.edge_steps=0"]
     results = [
         run_small(words, tmp_path, *quicker * (words[0] != "detector.evaluate"))
         for words in commands("docs/reproducing.md")

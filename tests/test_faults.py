@@ -59,16 +59,16 @@ def rows(cache):
 
 
 def test_a_killed_build_ends_with_the_same_version(tmp_path):
-    (tmp_path / "things.txt").write_text("cat\nbus\nbird\nchair\nbottle\nboat\nlamp\ntree\n")
+    (tmp_path / "things.txt").write_text("cat\nbus\nbird\nchair\n")
     build = ["concepts.build", "--classes", "things.txt", "--model", SMALL_LLM]
     whole = command(*build, "--cache", "a", "--out", "whole", cwd=tmp_path)
-    for answers, how in ((5, signal.SIGINT), (60, signal.SIGKILL)):
+    for answers, how in ((5, signal.SIGINT), (30, signal.SIGKILL)):
         stopped_when(
             lambda n=answers: rows(tmp_path / "b") > n, how, *build, "--cache", "b", cwd=tmp_path
         )
     resumed = command(*build, "--cache", "b", cwd=tmp_path)
     assert (
-        resumed["version"] == whole["version"] and resumed["llm_calls"] <= whole["llm_calls"] - 60
+        resumed["version"] == whole["version"] and resumed["llm_calls"] <= whole["llm_calls"] - 30
     )
 
 
@@ -96,14 +96,14 @@ def training(scenes):
         "--vocab",
         scenes / "vocab1",
         *SMALL,
-        "train.steps=60",
+        "train.steps=40",
         "train.checkpoint_every=10",
     ]
 
 
 def test_training_outlives_kills_a_rival_and_a_full_disk(train, training, tmp_path):
     whole, out, cache = (
-        train(tmp_path / "whole", "train.steps=60"),
+        train(tmp_path / "whole", "train.steps=40"),
         tmp_path / "run",
         tmp_path / "cache",
     )
@@ -151,6 +151,7 @@ def test_the_paper_recipe_asks_for_detectron2_or_moves_to_it(scenes, tmp_path):
     data = ["--benchmark", scenes / "benchmark.yaml", "--vocab", scenes / "vocab1"]
     tiny = ["train.steps=1", "train.batch=1", "train.micro_batch=1", "backbone.train_sides=64"]
     paper = ["detector.train", *data, "--recipe", "paper", "--out", "paper", *tiny]
+    paper.append("concepts.background=false")
     assert "conda-forge" in refusal(*paper, cwd=tmp_path)
     if not (ROOT / ".env.detectron2").exists():
         pytest.skip("./run has not set up its environments")

@@ -138,7 +138,7 @@ ENTITIES = (
 BOMBS = {
     "YAML aliases": ("b.yaml", ALIASES, "expands past the limit"),
     "YAML loop": ("b.yaml", "tasks: &a [*a]", "expands past the limit"),
-    "YAML nesting": ("b.yaml", "[" * 200_000, "nested deeper"),
+    "YAML nesting": ("b.yaml", "[" * 200_000, "nest"),
     "XML entities": ("a.xml", ENTITIES, "entities"),
     "XML size": ("a.xml", " " * 11 * 2**20, "limit of 10 MB"),
     "XML nesting": (

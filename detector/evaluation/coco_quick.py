@@ -28,7 +28,7 @@ def quick_aps(
     for label in np.flatnonzero(objects[: truth.unknown]).tolist():
         own = slice(*np.searchsorted(rows, starts[label : label + 2]))
         counted = (rows[own] - starts[label] + 1)[:, None] - ignored[own].cumsum(0)
-        each = [_ap(at[hit], objects[label]) for at, hit in zip(counted.T, true[own].T)]
+        each = [_ap(at[hit], int(objects[label])) for at, hit in zip(counted.T, true[own].T)]
         aps[classes[label]] = 100 * float(np.mean(each))
     return aps
 

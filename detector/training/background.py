@@ -11,6 +11,7 @@ from detector.modeling.common import boxes as B
 from detector.modeling.common.batch import Batch
 from detector.modeling.common.model import OpenWorldModel
 from detector.modeling.methods import concept_model
+from detector.modeling.quick.model import Quick
 from detector.training.examples import Example
 from owod_common.hardware import mixed_precision
 from owod_common.processes import spread
@@ -24,12 +25,13 @@ def fit_background(
 ) -> None:
     if not (space := concept_model(model.eval()).background):
         return
+    method = model.method if isinstance(model, Quick) else model  # its RoIs are all that counts
 
     @torch.no_grad()
     def background_rois(example: Example) -> Tensor:
         batch = Batch.of([example.sample(encoder)], device)
         with mixed_precision(device):
-            found = model.propose(batch)
+            found = method.propose(batch)
         assert found.evidence.z is not None
         objects = torch.cat([batch.boxes[0], batch.mined[0, :, :4]])
         z = found.evidence.z[B.iou(*B.cross(found.rois, objects)).amax(1) < BACKGROUND_IOU]

@@ -94,7 +94,7 @@ def fit_appearance(
 def _looks(example: Example, label: int, encoder: Encoder) -> tuple[torch.Tensor, list[Path]]:
     """Of a view's boxes of a class, with their photos. A mosaic gives one, or its specks would
     outnumber the large objects, which would then seem strange."""
-    rows = np.flatnonzero(example.labels == label)[: 1 if example.composed else None]
+    rows = np.flatnonzero(example.labels == label)[: 1 if example.composed else None].tolist()
     sample = example.sample(encoder)
     photos = [example.photos[row] if example.composed else example.path for row in rows]
     return appearance(sample.inputs, sample.boxes[rows]), photos

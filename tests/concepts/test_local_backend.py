@@ -80,6 +80,7 @@ def test_a_local_folder_is_keyed_by_its_content(tmp_path):
     assert before["revision"] != after["revision"] and str(tmp_path) not in str(after)
 
 
+@pytest.mark.slow
 def test_grading_a_real_model_beats_chance():
     truth = read_truth(FIXTURES / "objects.model-labelled.csv")
     result = grade(LlmOptions(model=SMALL_LLM).oracle(), truth)

@@ -11,7 +11,7 @@ from detector.evaluation.detections import DetectionTable
 from detector.evaluation.matching import Truth, match
 from detector.evaluation.metrics import curves, summarise
 from detector.evaluation.protocols import PROTOCOLS, Protocol
-from perf.baselines import loop_evaluator
+from perf.scoring import loop_evaluator
 from tests.support import command, refusal
 
 KNOWN = ("cat", "dog")

@@ -5,12 +5,10 @@ import torch
 from torch.testing import assert_close
 
 from detector.inference.selection import Selected, Suppression, Thresholds, for_display, select
-from detector.modeling.backbones.resnet import FoldedConv, ResNetFPN, load_imagenet, normalised
 from detector.modeling.common import boxes as B
 from detector.modeling.common.batch import CROWD, Batch, Candidates, Evidence, Sample
 from detector.modeling.common.pooling import Pyramid, average_pool
 from detector.modeling.ipow.model import IPOW
-from detector.modeling.ipow.rpn import AnchorProposals
 from detector.modeling.ipow.sampling import sample_rois
 from detector.modeling.methods import build_model, find, inherit
 from detector.modeling.quick.dense import assign
@@ -118,6 +116,7 @@ def pyramid(channels=8):
     )
 
 
+@pytest.mark.detectron2
 def test_eq_2_gathered_pooling_is_roi_align():
     torch.manual_seed(0)
     boxes = B.clipped(
@@ -136,7 +135,10 @@ def test_average_pooling_of_a_ramp():
     )
 
 
+@pytest.mark.detectron2
 def test_the_sampled_rpn_head_equals_the_dense_one():
+    from detector.modeling.ipow.rpn import AnchorProposals
+
     maps, proposals = pyramid(), AnchorProposals(8)
     logits, deltas = proposals.rpn.rpn_head([level.permute(0, 3, 1, 2) for level in maps.levels])
     logits = torch.cat([level.permute(0, 2, 3, 1).flatten(1) for level in logits], 1)
@@ -149,10 +151,12 @@ def test_the_sampled_rpn_head_equals_the_dense_one():
     )
 
 
+@pytest.mark.detectron2
 def test_the_folded_resnet_equals_timms():
     import timm
     from safetensors.torch import load_file
 
+    from detector.modeling.backbones.resnet import FoldedConv, ResNetFPN, load_imagenet, normalised
     from owod_common import hub
 
     name, resnet, theirs = (

@@ -52,6 +52,7 @@ def test_the_paper_recipe_learns_a_picture_by_heart(tmp_path, monkeypatch, metho
     assert map_on_a_picture(tmp_path, method) >= 50
 
 
+@pytest.mark.detectron2
 def test_a_cascade_that_diverges_says_so(tmp_path):
     with pytest.raises(UserError, match="diverged by step"):
         map_on_a_picture(tmp_path, "orthogonal", "train.rate=1e38")

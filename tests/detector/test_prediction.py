@@ -84,6 +84,7 @@ def test_a_result_is_plotted_saved_and_shown(detector, photos, tmp_path):
     assert "data:image/jpeg" in page and "&lt;b&gt;" in page and result.labels[0] in repr(result)
 
 
+@pytest.mark.detectron2
 def test_conversions(with_car):
     result, index = with_car
     instances, detections = result.to_instances(), result.to_supervision()

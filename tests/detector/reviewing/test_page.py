@@ -192,7 +192,7 @@ def test_work_and_its_history_survive_a_kill_and_are_taught(
     page.get_by_role("button", name="Not an object").first.click()
     said(page, "was not saved")
 
-    page = visit(reviewed(*server.flags, "train.steps=5"))
+    page = visit(reviewed(*server.flags))
     page.locator("#undo").click()
     said(page, "“mistake”")
     page.locator("[data-tab=teach]").click()
