@@ -13,8 +13,13 @@ from owod_common.errors import UserError
 
 def pick_device(name: str = "auto") -> torch.device:
     """Under torchrun, `cuda` gives each process its own GPU, and `cuda:N` gives them all one."""
-    if not re.fullmatch(r"auto|(cpu|cuda)(:[0-9]+)?", name):
-        raise UserError(f"unknown device {name!r}: use auto, cpu, cuda or cuda:N")
+    if not re.fullmatch(r"auto|mps|(cpu|cuda)(:[0-9]+)?", name):
+        raise UserError(f"unknown device {name!r}: use auto, cpu, cuda, cuda:N or mps")
+    if name == "mps":
+        if not torch.backends.mps.is_available():
+            raise UserError("mps was asked for, but PyTorch finds no Apple GPU; use --device cpu")
+        announce("device: mps (untested)")
+        return torch.device("mps")
     if name.startswith("cpu") or (name == "auto" and not torch.cuda.is_available()):
         announce("device: cpu" + f" ({_why_no_gpu()})" * (name == "auto"))
         return torch.device("cpu")
@@ -56,13 +61,19 @@ def keep_freed_memory() -> None:
 
 def fast_dtype(device: torch.device) -> torch.dtype:
     """bf16 where the processor has instructions for it. Emulated bf16 is slower than fp32."""
-    if os.environ.get("OWOD_FP32"):
+    if os.environ.get("OWOD_FP32") or device.type == "mps":
         return torch.float32
     if device.type == "cuda":
         native = torch.cuda.is_bf16_supported(including_emulation=False)
     else:
         native = torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
     return torch.bfloat16 if native else torch.float32
+
+
+def compact_dtype(device: torch.device) -> torch.dtype:
+    """For a large frozen model, which in fp32 would not fit on the GPUs that lack bf16."""
+    halved = device.type != "cpu" and not os.environ.get("OWOD_FP32")
+    return torch.float16 if halved and fast_dtype(device) == torch.float32 else fast_dtype(device)
 
 
 def mixed_precision(device: torch.device) -> torch.autocast:

@@ -8,7 +8,7 @@ import transformers
 
 from concepts.llm.prefix_tree import Branches, PackedBranches, PlainBranches, Trunk
 from owod_common.errors import UserError
-from owod_common.hardware import fast_dtype, keep_freed_memory, pick_device
+from owod_common.hardware import compact_dtype, keep_freed_memory, pick_device
 
 Rendered = tuple[str, str, str]  # instruction, examples, question
 Batch = dict[int, list[int]]  # a question's position -> its tokens
@@ -23,7 +23,7 @@ class CausalModel:
         try:
             self.tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
             self.model = transformers.AutoModelForCausalLM.from_pretrained(
-                folder, dtype=fast_dtype(device), use_safetensors=True
+                folder, dtype=compact_dtype(device), use_safetensors=True
             ).to(device)
         except (OSError, ValueError) as error:
             raise UserError(

@@ -20,7 +20,7 @@ class LlmOptions:
     )
     model: Annotated[str | None, Option(help="The LLM's name, or a local folder.")] = None
     revision: Annotated[str | None, Option(help="local-llama: a branch or commit.")] = None
-    llm_device: Annotated[str, Option(help="local-llama: auto, cpu or cuda.")] = "auto"
+    llm_device: Annotated[str, Option(help="local-llama: auto, cpu, cuda or mps.")] = "auto"
     base_url: Annotated[str | None, Option(help="openai: a compatible server's address.")] = None
     api_key_env: Annotated[
         str | None, Option(help="openai: the variable that holds that server's key.")

@@ -13,6 +13,8 @@ import torch
 from torch import Tensor
 from transformers.cache_utils import DynamicCache, DynamicLayer
 
+from owod_common.errors import UserError
+
 Tokens = Sequence[int]
 
 
@@ -79,7 +81,7 @@ class PackedBranches:
             use_cache=True,
             logits_to_keep=tips.to(model.device),
         )
-        return output.logits[0].float()
+        return _checked(output.logits[0].float())
 
 
 class PlainBranches:
@@ -96,4 +98,11 @@ class PlainBranches:
             self._sequences[number] = [*self._sequences.get(number, self._prefix), *addition]
             ids = torch.tensor([self._sequences[number]], device=self._model.device)
             rows.append(self._model(input_ids=ids, use_cache=False).logits[0, -1].float())
-        return torch.stack(rows)
+        return _checked(torch.stack(rows))
+
+
+def _checked(logits: Tensor) -> Tensor:
+    """Some models overflow in fp16, and their answers would be cached as real ones."""
+    if logits.isnan().any():
+        raise UserError("the LLM's output is not a number; OWOD_FP32=1 runs it in full precision")
+    return logits

@@ -43,7 +43,7 @@ def find_unknowns(engine: Engine, paths: Sequence[Path], display: Display) -> It
             F.normalize(looks.cpu(), dim=1).half().numpy(),
             (looks[:, :0] if told is None else told).cpu().half().numpy(),
         )
-        corners = found.boxes.double().round(decimals=1).tolist()  # as the files will have them
+        corners = found.boxes.cpu().double().round(decimals=1).tolist()  # as in the files
         rows = zip(corners, found.scores.tolist(), *columns)
         return [Find(path, scene.size, *row) for row in rows]
 

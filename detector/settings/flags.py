@@ -12,7 +12,7 @@ BenchmarkFlag = Annotated[
     str, Option(help="A built-in name, a benchmark file or a data set's folder.")
 ]
 DataRoot = Annotated[Path, Option(help="Where a built-in benchmark's data lies.")]
-Device = Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")]
+Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")]
 Model = Annotated[Path | None, Option(help="A run folder [default: the starter model].")]
 Overrides = Annotated[
     list[str] | None, Argument(metavar="[KEY=VALUE]...", help="Settings to change.")

@@ -7,7 +7,7 @@ import torch
 
 from owod_common import command, processes
 from owod_common.errors import UserError
-from owod_common.hardware import pick_device
+from owod_common.hardware import compact_dtype, fast_dtype, pick_device
 
 
 @pytest.fixture
@@ -71,3 +71,19 @@ def test_processes_on_one_gpu_do_without_nccl(monkeypatch, other, backend):
     monkeypatch.setattr(torch.cuda, "get_device_properties", lambda _: SimpleNamespace(uuid="a"))
     monkeypatch.setattr(processes, "gathered", lambda own: [own, other])
     assert processes._gradient_backend(torch.device("cuda:0")) == backend
+
+
+def test_mps_is_taken_only_when_asked_for_and_present(monkeypatch):
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: False)
+    with pytest.raises(UserError, match="no Apple GPU"):
+        pick_device("mps")
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
+    assert pick_device().type != "mps" and fast_dtype(pick_device("mps")) == torch.float32
+
+
+@pytest.mark.parametrize(("bf16", "dtype"), [(True, torch.bfloat16), (False, torch.float16)])
+def test_the_llm_takes_16_bits_on_any_gpu(monkeypatch, bf16, dtype):
+    monkeypatch.delenv("OWOD_FP32", raising=False)
+    monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda **_: bf16)
+    assert compact_dtype(torch.device("cuda")) == dtype
+    assert compact_dtype(torch.device("cpu")) != torch.float16

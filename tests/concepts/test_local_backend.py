@@ -8,6 +8,7 @@ from concepts.llm.prefix_tree import PackedBranches, PlainBranches, Trunk
 from concepts.llm.prompts import SHIPPED
 from concepts.review.grading import grade, read_truth
 from owod_common import hub
+from owod_common.errors import UserError
 from tests.support import FIXTURES, SMALL_LLM, attempt, command, refusal
 
 
@@ -29,6 +30,12 @@ def test_the_prefix_tree_gives_the_logits_of_plain_passes(model):
             {1: [42], 3: [42, 43]},
         ):
             torch.testing.assert_close(packed.extend(step), plain.extend(step), atol=2e-3, rtol=0)
+
+
+def test_an_overflow_is_no_answer(model):
+    hook = model.model.lm_head.register_forward_hook(lambda *args: args[-1] * torch.nan)
+    with hook, pytest.raises(UserError, match="OWOD_FP32"):
+        PackedBranches(Trunk(model.model, [500])).extend({0: [600]})
 
 
 def test_control_tokens_in_users_text_stay_text(model):

@@ -41,8 +41,9 @@ class BackgroundSpace(nn.Module):
 def principal_components(z: Tensor, rank: int) -> tuple[Tensor, Tensor]:
     """The mean of the rows, and the `rank` directions in which they vary most."""
     centre = z.sum(0) / max(len(z), 1)
-    centred = (z - centre).double()
-    return centre, torch.linalg.eigh(centred.T @ centred).eigenvectors[:, -rank:].float()
+    centred = (z - centre).cpu().double()  # not every GPU has fp64
+    basis = torch.linalg.eigh(centred.T @ centred).eigenvectors[:, -rank:]
+    return centre, basis.float().to(z.device)
 
 
 def background_score(z: Tensor, centre: Tensor, basis: Tensor) -> Tensor:
