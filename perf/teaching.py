@@ -89,40 +89,40 @@ def main(
     vocab: Annotated[str, Option(help="The vocabulary of its task 2.")],
     out: Path = Path("runs/teaching"),
     draws: int = 3,
-    only: Annotated[list[str] | None, Option(help="Any of: ten chain blood.")] = None,
+    only: Annotated[list[str] | None, Option(help="Any of: ten chain blood times.")] = None,
 ) -> None:
     """Recall and precision are of the boxes that are shown by default."""
     voc = Dataset(load_benchmark(data / "everyday/voc-10-10.yaml"))
     pool, new, test, rows = voc.training(2), voc.benchmark.task(2).classes, voc.test(), []
 
-    def add(name: str, path: Path, seconds: float, old: int = 10) -> None:
-        rows.append({"": name, "s": f"{seconds:.1f}" * bool(seconds), **figures(path, test, old)})
+    blood = Dataset(load_benchmark(data / "blood-cells/two-tasks.yaml"))
+    names = blood.benchmark.known(2)
+
+    def add(name: str, path: Path, old: int = 10) -> None:
+        rows.append({"": name, **figures(path, test, old)})
         note(markdown(rows[-1:]))
 
-    parts = only or ["ten", "chain", "blood"]
+    parts = only or ["ten", "chain", "blood", "times"]
     if {"ten", "chain"} & set(parts):
-        add("task 1", model, 0)
+        add("task 1", model)
     for seed in range(draws * ("ten" in parts)):
         folder = examples(pool, new, seed, out / f"ten-{seed}")
-        add(f"ten classes, draw {seed}", *taught(folder, model, "--vocab", vocab))
+        add(f"ten classes, draw {seed}", taught(folder, model, "--vocab", vocab)[0])
     if "chain" in parts:
-        last, times = model, []
+        last = model
         for name in new[1:6]:
-            last, seconds = taught(examples(pool, [name], 0, out / name), last)
-            times.append(seconds)
-        add("five classes in turn, with the LLM; the longest", last, max(times))
+            last = taught(examples(pool, [name], 0, out / name), last)[0]
+        add("five classes in turn", last)
     if "blood" in parts:
-        add("the starter", STARTER, 0, 20)
-        blood = Dataset(load_benchmark(data / "blood-cells/two-tasks.yaml"))
-        names = blood.benchmark.known(2)
-        cells, seconds = taught(
-            examples(blood.training(1, names), names, 0, out / "blood"), STARTER
-        )
-        add("taught blood cells", cells, seconds, 20)
-        rows.append(
-            rows[-1] | {"": "on their test images", "s": ""} | figures(cells, blood.test(), 20)
-        )
-    print(markdown(rows))
+        add("the starter", STARTER, 20)
+        cells = taught(examples(blood.training(1, names), names, 0, out / "blood"), STARTER)[0]
+        add("taught blood cells", cells, 20)
+        rows.append({"": "on their test images"} | figures(cells, blood.test(), 20))
+    print(markdown(rows) if rows else "", end="")
+    if "times" in parts:
+        ten = taught(examples(pool, new, 0, out / "timed-ten"), model, "--vocab", vocab)[1]
+        one = taught(examples(blood.training(1, names), names[-1:], 0, out / "timed-one"), STARTER)
+        print(f"ten classes: {ten:.1f} s; one more for the starter, with the LLM: {one[1]:.1f} s")
 
 
 if __name__ == "__main__":

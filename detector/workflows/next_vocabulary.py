@@ -9,8 +9,13 @@ from concepts.construction.versions import Builder
 from concepts.llm.options import LlmOptions
 from concepts.vocabulary import Pinned, Vocabulary, load_vocabulary
 from detector.discovery.decisions import Decisions
+from detector.runs.folder import STARTER
 from detector.runs.lineage import tasks_of
 from owod_common.errors import UserError, listing
+
+# A new class is compared with the LLM's account of each old one. Whoever built a vocabulary has
+# those in their cache, and the starter's users have not.
+STARTER_ANSWERS = STARTER / "answers.jsonl"
 
 
 def as_benchmark(vocabulary: Vocabulary, new: tuple[str, ...]) -> Benchmark:
@@ -24,7 +29,7 @@ def as_benchmark(vocabulary: Vocabulary, new: tuple[str, ...]) -> Benchmark:
 def next_vocabulary(
     old: Pinned, decisions: Decisions, llm: LlmOptions, given: str | None, scratch: Path
 ) -> Pinned:
-    """The LLM is asked only about new classes, and not at all if a version is `given`."""
+    """The LLM is asked only for new classes, and not at all if a version is `given`."""
     parent = old.vocabulary
     new = tuple(name for name in decisions.classes if name not in parent.classes)
     if given:
@@ -36,7 +41,9 @@ def next_vocabulary(
                 f"them just the new ones ({listing(new) or 'none'})"
             )
     elif new:
-        builder = Builder(llm.oracle(), as_benchmark(parent, tuple(sorted(new))), scratch)
+        oracle = llm.oracle()
+        oracle.cache.import_from(STARTER_ANSWERS)
+        builder = Builder(oracle, as_benchmark(parent, tuple(sorted(new))), scratch)
         pinned = builder.build(parent.task + 1, None, parent)
     else:
         pinned = old

@@ -3,12 +3,18 @@
 import json
 import shutil
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
 
 from concepts.benchmark import load_benchmark
+from concepts.construction.scope import realms
+from concepts.construction.subjects import describe
+from concepts.llm.cache import AnswerCache
+from concepts.llm.options import LlmOptions
+from concepts.llm.oracle import Oracle
 from concepts.vocabulary import load_vocabulary
 from detector import Detector
 from detector.data.dataset import Dataset
@@ -16,10 +22,11 @@ from detector.data.formats.coco import write_coco
 from detector.discovery.decisions import Decided, DecidedPhoto, Decisions
 from detector.discovery.labelled_folder import read_labelled
 from detector.modeling.common import boxes as B
-from detector.runs.folder import open_run
+from detector.runs.folder import STARTER, open_run
+from detector.workflows.next_vocabulary import STARTER_ANSWERS
 from detector.workflows.teach_run import check_teachable, teach
 from owod_common.errors import UserError
-from tests.support import FIXTURES, command, made_up, refusal
+from tests.support import FIXTURES, SMALL_LLM, command, made_up, refusal
 
 
 @pytest.fixture(scope="module")
@@ -157,3 +164,17 @@ def test_a_run_of_the_first_release_is_taught_from_its_photos_or_refused(scenes,
     assert (called(tmp_path / "new", dataset, "horse") == "horse").mean() >= 0.5
     before, after = (called(tmp_path / own, dataset, "car") == "car" for own in ("old", "new"))
     assert after[before].all() and before.any()
+
+
+def test_the_starter_brings_the_llms_accounts_of_its_classes(tmp_path):
+    vocabulary, cache = open_run(STARTER).pinned.vocabulary, AnswerCache(tmp_path)
+    cache.import_from(STARTER_ANSWERS)
+    backend = SimpleNamespace(
+        reads_logits=True,
+        identity=vocabulary.provenance["llm"],
+        settings=LlmOptions(model=SMALL_LLM).oracle().backend.settings,
+    )
+    oracle = Oracle(backend, cache)
+    subjects = describe(oracle, vocabulary.classes, vocabulary.provenance["glosses"], "")
+    assert all(realms(oracle, subjects)) and oracle.calls == 0
+    assert all(oracle.ask("parts", [subject.values() for subject in subjects]))
