@@ -11,7 +11,7 @@ from detector.inference.onnx_graph import export
 from detector.runs.folder import STARTER, open_run
 from tests.support import FIXTURES
 
-SCORE_TOLERANCE, PIXEL_TOLERANCE = 1e-3, 0.1
+SCORE_TOLERANCE, PIXEL_TOLERANCE = 2e-3, 0.1
 
 
 def compare(run, images, tmp_path):

@@ -77,7 +77,7 @@ class Sight(nn.Module):
         places = [self.texts.index(self._by_slot[slot].text) for slot in slots.tolist()]
         moved = self.rows.state_dict(prefix=f"{prefix}rows.")
         for name in moved.keys() - {f"{prefix}rows.slots"}:
-            old, moved[name] = weights[name], moved[name].clone()
+            old, moved[name] = weights[name].to(moved[name]), moved[name].clone()
             moved[name][(places, *map(slice, old.shape[1:]))] = old
         return weights | moved
 
