@@ -26,6 +26,7 @@ from detector.training.edges import fit_edges
 from detector.training.examples import Example
 from detector.training.judging import fit_judge
 from detector.training.remembering import remember
+from detector.training.shipped import usable_starter
 from detector.training.sight.findings import Findings
 from detector.training.sight.fit import fit_sight
 from detector.training.tiling import fit_scale
@@ -53,7 +54,8 @@ def initialise(
     if prior := find(model, BoxPrior):
         boxes = np.concatenate([example.boxes[example.labels >= 0] for example in examples])
         prior.fit(torch.from_numpy(boxes[:: 1 + len(boxes) // PRIOR_BOXES]), seed)
-    if judge := find(model, Judge):
+    # Where the shipped heads mark the unlabelled objects, only clustered regions need a judge.
+    if (judge := find(model, Judge)) and (config.clusters or not usable_starter(config, encoder)):
         fit_judge(judge, examples, encoder, device, seed)
     if edges := find(model, Edges):
         fit_edges(edges, examples, encoder, config.objects.edge_steps)

@@ -18,7 +18,7 @@ CLASS_BLIND = (
 )
 
 
-def _starter(config: Config, encoder: Encoder) -> Run | None:
+def usable_starter(config: Config, encoder: Encoder) -> Run | None:
     """None where the run may not use it, or has another backbone."""
     if config.strict or not config.objects.shipped:
         return None
@@ -29,7 +29,7 @@ def _starter(config: Config, encoder: Encoder) -> Run | None:
 @torch.no_grad()
 def start_from_shipped(model: nn.Module, config: Config, encoder: Encoder) -> None:
     """A method takes the parts that it has, in the sizes that they ship in."""
-    if starter := _starter(config, encoder):
+    if starter := usable_starter(config, encoder):
         own = model.state_dict()
         for name, value in load_tensors(starter.path / WEIGHTS).items():
             if name.startswith(CLASS_BLIND) and name in own and own[name].shape == value.shape:
@@ -38,7 +38,7 @@ def start_from_shipped(model: nn.Module, config: Config, encoder: Encoder) -> No
 
 def shipped_heads(config: Config, encoder: Encoder, device: torch.device) -> RegionIPOW | None:
     """As they ship, ready to look at images."""
-    if not (starter := _starter(config, encoder)):
+    if not (starter := usable_starter(config, encoder)):
         return None
     model = trained_model(starter, starter.settings.config, encoder.token_width)
     freeze(model.to(device), fast_dtype(device))

@@ -14,6 +14,7 @@ from detector.evaluation.protocols import PROTOCOLS
 from detector.inference.engine import Engine
 from detector.modeling.backbones import feature_cache
 from detector.modeling.backbones.encoders import FrozenEncoder
+from detector.modeling.methods import build_model, inherit
 from detector.runs.folder import STARTER, open_run
 from detector.runs.weights import load_tensors
 from detector.settings.config import load_config
@@ -245,6 +246,13 @@ def test_the_accurate_recipe_asks_the_teacher_in_prediction(train, run, scenes, 
     assert car.label == "car" and car.evidence.factors["teacher"] != 1
     detector.engine.model.second_opinion.trust.zero_()  # as where it is blind
     assert detector(scenes / "images/test-001.jpg")[0].evidence.factors["teacher"] == 1
+
+
+def test_the_starters_16_bit_weights_can_be_inherited():
+    starter = open_run(STARTER)
+    model = build_model(starter.settings.config, starter.pinned, 384)
+    inherit(model, weights := load_tensors(STARTER / "model.safetensors"))
+    assert torch.equal(model.sight.rows.filters, weights["sight.rows.filters"].float())
 
 
 def test_a_run_starts_from_the_shipped_heads(train, tmp_path):
