@@ -22,12 +22,14 @@ def main(
     Example: python -m detector.point points.yaml --from runs/mine/task1 --out runs/pointed
     """
     from detector.inference.api import Detector
+    from detector.inference.engine import Engine
     from detector.inference.teaching import read_points
     from detector.runs.claim import check_new
+    from detector.runs.folder import STARTER, open_run
 
     concepts = read_points(points)
     check_new(out)
-    detector = Detector.load(previous, device=device)
+    detector = Detector(Engine(open_run(previous or STARTER), device))
     for concept, marked in concepts.items():
         detector.teach_concept(concept, marked)
     detector.save(out)

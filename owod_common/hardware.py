@@ -4,11 +4,16 @@ import ctypes
 import os
 import platform
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 import torch
 
 from owod_common.command import announce
 from owod_common.errors import UserError
+
+_exact = ContextVar("exact", default=False)
 
 
 def pick_device(name: str = "auto") -> torch.device:
@@ -59,9 +64,19 @@ def keep_freed_memory() -> None:
         libc.mallopt(trim_threshold, 2**30)
 
 
+@contextmanager
+def only_fp32() -> Iterator[None]:
+    """For what this thread loads and runs meanwhile."""
+    before = _exact.set(True)
+    try:
+        yield
+    finally:
+        _exact.reset(before)
+
+
 def fast_dtype(device: torch.device) -> torch.dtype:
     """bf16 where the processor has instructions for it. Emulated bf16 is slower than fp32."""
-    if os.environ.get("OWOD_FP32") or device.type == "mps":
+    if os.environ.get("OWOD_FP32") or _exact.get() or device.type == "mps":
         return torch.float32
     if device.type == "cuda":
         native = torch.cuda.is_bf16_supported(including_emulation=False)

@@ -6,13 +6,6 @@ import warnings
 WARNINGS: list[tuple[type[Warning], str, str]] = [
     # Detectron2 0.6 leaves out an argument whose default is the one that it needs.
     (UserWarning, r"torch\.meshgrid: in an upcoming release", "torch"),
-    # The ONNX export, whose graph a test compares with PyTorch on other images. Naming
-    # TracerWarning would import PyTorch for every --help.
-    (Warning, r"torch\.(as_)?tensor results are registered as constants in the trace", "detector"),
-    (Warning, "Iterating over a tensor might cause the trace to be incorrect", "detector"),
-    (Warning, "Converting a tensor to a Python boolean might cause the trace", "transformers"),
-    (UserWarning, "Exporting aten::index operator of advanced indexing", r"torch\.onnx"),
-    (UserWarning, "Constant folding - Only steps=1 can be constant folded", r"torch\.onnx"),
 ]
 
 

@@ -1,30 +1,41 @@
 """Working on several images at once."""
 
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import islice
-
-import torch
 
 MOST_WORKERS = 4  # beyond this they queue for the interpreter
 
 
 def threaded[T, R](function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """Map in order. One image's layers are too small to keep several cores busy, so the cores are
-    shared out among images. The first runs alone, and loads whatever loads on first use."""
+    shared out among images. The first runs alone, and loads whatever loads on first use. So do
+    all until one has loaded PyTorch."""
     waiting = iter(items)
-    yield from map(function, islice(waiting, 1))
+    for item in waiting:
+        yield function(item)
+        if sys.modules.get("torch"):
+            break
+    else:
+        return
+    import torch
+
     cores = torch.get_num_threads()
     workers = min(cores, MOST_WORKERS)
-    if workers == 1 or torch.cuda.is_initialized():
+    if workers == 1:
         yield from map(function, waiting)
         return
     running: deque[Future[R]] = deque()
+    gpu = torch.cuda.current_device() if torch.cuda.is_initialized() else None
+
+    def prepare() -> None:
+        torch.set_num_threads(cores // workers)
+        if gpu is not None:  # a new thread would start on the first GPU
+            torch.cuda.set_device(gpu)
+
     try:
-        with ThreadPoolExecutor(
-            workers, initializer=torch.set_num_threads, initargs=(cores // workers,)
-        ) as pool:
+        with ThreadPoolExecutor(workers, initializer=prepare) as pool:
             for item in waiting:
                 running.append(pool.submit(function, item))
                 if len(running) > 2 * workers:

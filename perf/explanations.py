@@ -157,7 +157,10 @@ def timing(model: Path, photos: Sequence[Path]) -> dict[str, float]:
     """Median seconds from a file to explained boxes, in turn with the same run less its sight."""
     blind = Engine(open_run(model))
     blind.sight = blind.model.sight = None  # type: ignore[assignment]
-    detectors = {"with seen concepts": Detector.load(model), "without": Detector(blind)}
+    detectors = {
+        "with seen concepts": Detector(Engine(open_run(model))),
+        "without": Detector(blind),
+    }
     times = defaultdict(list)
     for number, photo in enumerate(photos):
         for name in sorted(detectors, reverse=bool(number % 2)):  # going first costs a little

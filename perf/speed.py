@@ -104,7 +104,7 @@ def main(
     )
     stock, detector, paths = (
         StockFasterRCNN(WEIGHTS),
-        Detector.load(out),
+        Detector.load(out, device="cpu"),
         (image.path for image in dataset.test()),
     )
     jobs: dict[str, Callable[[], object]] = {

@@ -21,6 +21,7 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 gc.set_threshold(200_000)  # as commands do
 
 BENCHMARK = """\
@@ -59,6 +60,7 @@ def common(tmp_path_factory, worker_id):
 def own_cache(common):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("OWOD_CACHE", str(common / "cache"))
+        patch.setenv("OWOD_ONNX_PHOTOS", "0")  # a graph takes seconds to make for each new run
         for name in ("OPENAI_API_KEY", "OPENAI_BASE_URL", "OWOD_LAUNCHER"):
             patch.delenv(name, raising=False)
         yield

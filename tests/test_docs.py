@@ -72,7 +72,7 @@ def test_your_own_data_discovery_and_export(home):
 
 
 def test_the_python_example(home):
-    (code,) = blocks("docs/python.md", "python")
+    code = blocks("docs/python.md", "python")[0]
     done = subprocess.run(
         [sys.executable, "-c", code], cwd=home, env=environment(), capture_output=True, text=True
     )

@@ -1,42 +1,48 @@
 """The Python interface: load a run, call it on images and videos, and teach it a concept."""
 
-from collections.abc import Iterable, Iterator
+import math
+import threading
+from collections.abc import Iterable, Iterator, Sized
+from dataclasses import replace
 from pathlib import Path
-from typing import overload
+from typing import TYPE_CHECKING, overload
 
 import numpy as np
-import torch
 from numpy.typing import ArrayLike
 from PIL import Image
 
 from detector.data.images import upright_rgb
 from detector.data.videos import Video, is_video
-from detector.data.views import Photo, size_of
-from detector.inference import teaching
-from detector.inference.engine import Engine
+from detector.data.views import Photo
+from detector.inference.compiled import Compiled, compiled, photo_allowance
 from detector.inference.explanation import Explainer
 from detector.inference.observations import SightExplainer
 from detector.inference.result import Result
-from detector.inference.selection import labelled
-from detector.modeling.common import boxes as B
-from detector.modeling.methods import concept_model
-from detector.modeling.sight.pretrained import load_pretrained
-from detector.runs.folder import STARTER, open_run
+from detector.runs.folder import STARTER, Run, open_run
 from detector.settings.flags import Display
 from owod_common.errors import UserError
 from owod_common.parallel import threaded
+
+if TYPE_CHECKING:
+    from detector.inference.engine import Engine
 
 ImageLike = str | Path | Image.Image | np.ndarray
 
 
 class Detector:
+    """PyTorch takes seconds to import, so whatever needs it is imported where it is used."""
+
     def __init__(
-        self, engine: Engine, display: Display | None = None, *, tiles: bool = True
+        self, model: "Engine | Compiled", display: Display | None = None, *, tiles: bool = True
     ) -> None:
-        self.engine, self.display, self.tiles = engine, engine.thresholds(display), tiles
-        self.vocabulary = engine.run.pinned.vocabulary
+        self._graph = model if isinstance(model, Compiled) else None
+        self._engine = None if isinstance(model, Compiled) else model
+        self._run = replace(model.run, path=model.run.path.absolute())
+        self._allowance, self._loading = photo_allowance(), threading.Lock()
+        self.vocabulary, self.tiles = model.run.pinned.vocabulary, tiles
         self.classes = self.vocabulary.classes
         self.explain = self._explainer()
+        self.display = self.explain.legend.thresholds.under(display)
         self._pointed_at: list[Path] = []
 
     @classmethod
@@ -52,7 +58,20 @@ class Detector:
     ) -> "Detector":
         """A run folder, or the starter model. Thresholds that are left out are the run's own."""
         display = Display(known_threshold, unknown_threshold, max_unknown)
-        return cls(Engine(open_run(Path(run or STARTER)), device), display, tiles=tiles)
+        opened = open_run(Path(run or STARTER))
+        graph = compiled(opened) if device == "auto" and display == Display() else None
+        return cls(graph or _engine(opened, device), display, tiles=tiles)
+
+    @property
+    def engine(self) -> "Engine":
+        with self._loading:
+            self._engine = self._engine or _engine(self._run, "auto")
+        return self._engine
+
+    def expect(self, photos: float) -> None:
+        """Leave a job of so many photos to PyTorch, unless the graph can do all of it."""
+        if photos > self._allowance:
+            self._graph = None
 
     @property
     def seen_concepts(self) -> tuple[str, ...]:
@@ -86,6 +105,7 @@ class Detector:
         """The same results as calling it on each image in turn, sooner."""
         if isinstance(images, str | Path | Image.Image) or not isinstance(images, Iterable):
             raise UserError("map takes several images; call the detector itself on a single one")
+        self.expect(len(images) if isinstance(images, Sized) else math.inf)
         # Each is copied as it comes, since a generator may fill one array again and again.
         return threaded(self._detect, map(_photo, images))
 
@@ -100,31 +120,50 @@ class Detector:
         return follow(self, video.stills(stride), live=video.live)
 
     def _detect(self, photo: Photo, boxes: ArrayLike | None = None) -> Result:
-        engine = self.engine
+        self.expect(1)
+        if boxes is None and (graph := self._graph):
+            self._allowance -= 1
+            if readings := graph.detect(photo, tiled=self.tiles):
+                return Result(self, readings, photo)
+        from detector.inference import reader
+
         if boxes is None:
-            scene = engine.look(photo, tiled=self.tiles)
-            return Result(self, scene, engine.shown(scene.candidates, self.display), photo)
-        given = _checked_boxes(boxes, size_of(photo)).to(engine.device)
-        scene = engine.describe(photo, given, tiled=self.tiles)
-        return Result(self, scene, labelled(scene.candidates, self.display.known_threshold), photo)
+            readings = reader.detect(self.engine, photo, self.display, tiled=self.tiles)
+        else:
+            readings = reader.describe(self.engine, photo, boxes, self.display, tiled=self.tiles)
+        return Result(self, readings, photo)
 
     def teach_concept(self, concept: str, points: Iterable[tuple[str | Path, ArrayLike]]) -> None:
         """Learn where a concept is from a few (photo, (x, y)), in pixels of the upright photo."""
+        from detector.inference.teaching import teach_concept
+
         marked = [(Path(photo), place) for photo, place in points]
-        teaching.teach_concept(self.engine, concept, marked)
+        teach_concept(self.engine, concept, marked)
         self._pointed_at += [photo for photo, _ in marked]
+        self._graph = None
         self.explain = self._explainer()
 
     def save(self, folder: str | Path) -> None:
         """Write a new run folder, with the concepts that were taught."""
-        teaching.save_taught(self.engine, self._pointed_at, Path(folder))
+        from detector.inference.teaching import save_taught
+
+        save_taught(self.engine, self._pointed_at, Path(folder))
 
     def _explainer(self) -> Explainer:
-        engine = self.engine
-        shipped = None if engine.config.strict else load_pretrained(engine.encoder.weights_hash)
-        namer, trained = shipped.namer if shipped else None, engine.run.trained or engine.run.pinned
-        parts = self.vocabulary, concept_model(engine.model), namer, trained.vocabulary
-        return SightExplainer(*parts, engine.sight) if engine.sight else Explainer(*parts)
+        if self._graph:
+            legend = self._graph.legend
+        else:
+            from detector.inference import reader
+
+            legend = reader.legend(self.engine)
+        kind = Explainer if legend.seen is None else SightExplainer
+        return kind(self.vocabulary, (self._run.trained or self._run.pinned).vocabulary, legend)
+
+
+def _engine(run: Run, device: str) -> "Engine":
+    from detector.inference.engine import Engine
+
+    return Engine(run, device)
 
 
 def _photo(image: object) -> Photo:
@@ -138,17 +177,6 @@ def _photo(image: object) -> Photo:
             "for many images, use detector.map"
         )
     return upright_rgb(_from_array(image) if isinstance(image, np.ndarray) else image)
-
-
-def _checked_boxes(boxes: ArrayLike, size: tuple[int, int]) -> torch.Tensor:
-    try:
-        corners = torch.from_numpy(np.array(boxes, dtype=np.float32).reshape(len(boxes), 4))  # type: ignore[arg-type]
-    except (TypeError, ValueError):
-        raise UserError("boxes are rows of four numbers: x0, y0, x1, y1") from None
-    on_image = B.intersection(corners, torch.tensor([0, 0, *size])) > 0
-    for box in corners[~(on_image & corners.isfinite().all(1))].tolist():
-        raise UserError(f"the box {box} has no area on an image of {size[0]} × {size[1]} pixels")
-    return corners
 
 
 def _from_array(array: np.ndarray) -> Image.Image:

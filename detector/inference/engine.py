@@ -2,19 +2,16 @@
 
 from collections.abc import Sequence
 
-import torch
-
-from detector.inference.places import ConceptMap
-from detector.inference.scanner import Scanner, Scene
-from detector.inference.selection import Selected
+from detector.inference.scanner import Scanner
 from detector.modeling.backbones.encoders import make_encoder
 from detector.modeling.common.layers import freeze
 from detector.modeling.methods import find
-from detector.modeling.sight.model import Sight
+from detector.modeling.sight.model import UNCHECKED, Sight
+from detector.modeling.sight.pretrained import load_pretrained
 from detector.runs.folder import Run
 from detector.runs.weights import trained_model
 from detector.settings.config import with_overrides
-from owod_common.hardware import fast_dtype, keep_freed_memory, mixed_precision, pick_device
+from owod_common.hardware import fast_dtype, keep_freed_memory, pick_device
 
 
 class Engine(Scanner):
@@ -30,21 +27,11 @@ class Engine(Scanner):
         model = trained_model(run, config, encoder.token_width)
         freeze(model.to(where), fast_dtype(where))
         super().__init__(config, model, encoder, where, cached=cached)
-        self.sight = find(model, Sight)
+        shipped = None if config.strict else load_pretrained(encoder.weights_hash)
+        self.sight, self.namer = find(model, Sight), shipped.namer.to(where) if shipped else None
 
-    @torch.no_grad()
-    def where(self, scene: Scene, found: Selected) -> list[ConceptMap]:
-        """For each box, the maps of the concepts that the model can see."""
-        placed: dict[int, ConceptMap] = {}
-        assert found.evidence.view is not None
-        for number in found.evidence.view.unique().tolist():
-            glimpse, rows = scene.glimpses[number], (found.evidence.view == number).nonzero()[:, 0]
-            maps = found.boxes.new_zeros(len(rows), 0, 1, 1)
-            if self.sight and glimpse.maps is not None:
-                features, boxes = glimpse.sample.inputs, glimpse.inward(found.boxes[rows])
-                with mixed_precision(self.device):
-                    maps = self.sight.where(features.to(self.device), boxes, glimpse.maps)
-            placed.update(
-                zip(rows.tolist(), ConceptMap.each(maps, found.boxes[rows], glimpse.frame))
-            )
-        return [placed[row] for row in range(len(found.boxes))]
+    @property
+    def sees(self) -> list[int]:
+        """The columns of the concepts that it can see."""
+        sources = self.sight.rows.source.tolist() if self.sight else []
+        return [column for column, source in enumerate(sources) if source != UNCHECKED]

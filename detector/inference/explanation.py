@@ -6,16 +6,11 @@ they are worded as typical of the class. `observations` adds what a model sees.
 
 from collections.abc import Sequence
 
+import numpy as np
 from msgspec import Struct
-from torch import Tensor
 
 from concepts.vocabulary import Concept, Vocabulary
-from detector.modeling.common.batch import Evidence
-from detector.modeling.concepts.model import ConceptModel
-from detector.modeling.quick.lessons import EXAMPLES
-from detector.modeling.sight.pretrained import Namer
-
-Places = Sequence[Sequence[int]]  # x and y, for each concept that can be seen
+from detector.inference.readings import EVIDENCE, KNOWN_FACTOR, UNKNOWN_FACTOR, Legend, Row, under
 
 BACKGROUND, APPEARANCE = "no known class", "overall appearance"
 LIKE_EXAMPLES = "like the examples that were taught"
@@ -54,61 +49,41 @@ class Explanation(Struct, omit_defaults=True):
 
 
 class Explainer:
-    """For a model that sees no concepts. Evidence is one box's row."""
+    """For a model that sees no concepts."""
 
-    def __init__(
-        self, vocabulary: Vocabulary, model: ConceptModel, namer: Namer | None, trained: Vocabulary
-    ) -> None:
+    def __init__(self, vocabulary: Vocabulary, trained: Vocabulary, legend: Legend) -> None:
         """`trained` is the vocabulary of the model's heads, which a taught run has outgrown."""
-        self.vocabulary, self.model, self.namer, self.trained = vocabulary, model, namer, trained
+        self.vocabulary, self.trained, self.legend = vocabulary, trained, legend
         names = (*vocabulary.classes, *vocabulary.provenance["glosses"].values())
         self._known_names = {part for name in names for part in name.casefold().split(" or ")}
-        self.texts: Sequence[str] = ()  # the concepts that it can see
-        # Those that the scores depend on, each with its field and column in the evidence.
-        self.deciding = [
-            (concept.text, kind, column)
-            for kind in ("discriminative", "shared")
-            for column, concept in enumerate(getattr(trained, kind) if getattr(model, kind) else ())
-        ]
+        self.texts = [own.text for own in legend.seen or ()]  # the concepts that it can see
 
-    def __call__(
-        self,
-        evidence: Evidence,
-        label: int,
-        factors: dict[str, float],
-        places: Places,
-    ) -> Explanation:
-        """A negative label means unknown."""
-        told, logits = Explanation("", factors), self._logits(evidence)
-        self._observe(told, evidence, places)
-        if EXAMPLES in factors:
-            told.typical = self._typical(told, label, -1)
+    def __call__(self, row: Row) -> Explanation:
+        told, label, nearest = Explanation("", _factors(row)), row["labels"], row["nearest"]
+        self._observe(told, row)
+        if row.get("by_lesson"):
+            told.typical = self._typical(told, row, -1)
             told.summary = (
                 f"{a(self.vocabulary.classes[label])}: {LIKE_EXAMPLES}{self._aside(told, label)}"
             )
             return told
-        own = label if label >= 0 else int(logits[1:].argmax())
         if label >= 0:
-            self._known(told, evidence, logits, own)
+            self._known(told, row, label)
         else:
-            self._unknown(told, evidence, own)
-        if evidence.familiarity is not None:
-            told.familiarity = round(float(evidence.familiarity[own]), 3)
-        for name in ("background", "objectness"):
-            if (value := getattr(evidence, name)) is not None:
-                setattr(told, name, round(float(value), 3))
+            self._unknown(told, row, nearest)
+        evidence = under(EVIDENCE, row)
+        if "familiarity" in evidence:
+            told.familiarity = round(float(evidence["familiarity"][nearest]), 3)
+        for name in evidence.keys() & {"background", "objectness"}:
+            setattr(told, name, round(float(evidence[name]), 3))
         return told
 
-    def _known(self, told: Explanation, evidence: Evidence, logits: Tensor, label: int) -> None:
-        classes, name = self.vocabulary.classes, self.vocabulary.classes[label]
-        others = [(value, c) for c, value in enumerate(logits[1:].tolist()) if c != label]
-        rival = max(others)[1] if others else -1
-        told.runner_up = (*classes, BACKGROUND)[rival]
-        told.margin = round(float(logits[label + 1] - logits[rival + 1]), 5)
-        shares = self._shares(told, evidence, label, rival)
-        told.shares = largest_first(shares, digits=6)
-        told.typical = self._typical(told, label, rival)
-        told.summary = a(name) + f", not {a(told.runner_up)}" * bool(others)
+    def _known(self, told: Explanation, row: Row, label: int) -> None:
+        classes, rival = self.vocabulary.classes, row["rival"]
+        told.runner_up, told.margin = (*classes, BACKGROUND)[rival], round(float(row["margin"]), 5)
+        told.shares = largest_first(self._shares(told, row), digits=6)
+        told.typical = self._typical(told, row, rival)
+        told.summary = a(classes[label]) + (f", not {a(told.runner_up)}" if rival >= 0 else "")
         if reasons := self._reasons(told, label, rival):
             told.summary += f": {', '.join(reasons)}"
         if reasons in ([], [APPEARANCE]):
@@ -119,11 +94,11 @@ class Explainer:
         name, typical = self.vocabulary.classes[label], ", ".join(told.typical[:MOST_REASONS])
         return typical and f"; typical of {a(name)} (unchecked): {typical}"
 
-    def _unknown(self, told: Explanation, evidence: Evidence, nearest: int) -> None:
+    def _unknown(self, told: Explanation, row: Row, nearest: int) -> None:
         told.nearest = self.vocabulary.classes[nearest]
-        if self.namer and evidence.looks is not None:
-            told.suggestion = self.namer(evidence.looks, self._known_names)
-        stated = self._stranger(told, evidence, nearest)
+        noun = (*self.legend.nouns, None)[row.get("noun", -1)]
+        told.suggestion = None if noun in self._known_names else noun  # it has ruled those out
+        stated = self._stranger(told, row, nearest)
         told.summary = "an unknown object" + f" with {', '.join(stated)}" * bool(stated)
         if told.suggestion:
             told.summary += f"; perhaps {a(told.suggestion)}"
@@ -131,32 +106,24 @@ class Explainer:
             hidden = ", ".join(list(told.lacks)[:2])
             told.summary += f"; nearest to {a(told.nearest)}, but not visible: {hidden}"
 
-    def _logits(self, evidence: Evidence) -> Tensor:
-        return evidence.logits
-
-    def _observe(self, told: Explanation, evidence: Evidence, places: Places) -> None:
+    def _observe(self, told: Explanation, row: Row) -> None:
         """Fill in what is seen on the object."""
 
-    def _shares(
-        self, told: Explanation, evidence: Evidence, label: int, rival: int
-    ) -> dict[str, float]:
-        name, vocabulary = self.vocabulary.classes[label], self.vocabulary
+    def _shares(self, told: Explanation, row: Row) -> dict[str, float]:
+        name, vocabulary = self.vocabulary.classes[row["labels"]], self.vocabulary
         held = {concept.text for concept in vocabulary.shared if name in concept.classes}
-        active = _by_text(self.trained.shared, evidence.shared)
+        active = _by_text(self.trained.shared, row.get(f"{EVIDENCE}shared"))
         told.shared = largest_first({text: active[text] for text in active if text in held})
-        if evidence.discriminative is None:
-            return {}
-        shares = self.model.bottleneck.shares(evidence.discriminative, label + 1, rival + 1)
-        return _by_text(self.trained.discriminative, shares)
+        return _by_text(self.trained.discriminative, row.get("shares"))
 
-    def _typical(self, told: Explanation, label: int, rival: int) -> list[str]:
+    def _typical(self, told: Explanation, row: Row, rival: int) -> list[str]:
         """Of the concepts that the model uses and does not see, those that tell the two apart."""
         telling = [
             concept.text
             for concept in (
-                self.vocabulary.discriminative if told.shares or EXAMPLES in told.factors else ()
+                self.vocabulary.discriminative if told.shares or row.get("by_lesson") else ()
             )
-            if concept.confidence[label] >= SURE_CELL
+            if concept.confidence[row["labels"]] >= SURE_CELL
             and (rival < 0 or concept.confidence[rival] < 50)
             and concept.text not in (*told.parts, *self.vocabulary.provenance["by_definition"])
         ]
@@ -165,11 +132,19 @@ class Explainer:
     def _reasons(self, told: Explanation, label: int, rival: int) -> list[str]:
         return []
 
-    def _stranger(self, told: Explanation, evidence: Evidence, nearest: int) -> list[str]:
+    def _stranger(self, told: Explanation, row: Row, nearest: int) -> list[str]:
         """Fill in what an unknown box shows, and return what may be stated of it."""
-        active = largest_first(_by_text(self.trained.shared, evidence.shared))
+        active = largest_first(_by_text(self.trained.shared, row.get(f"{EVIDENCE}shared")))
         told.fired = {text: p for text, p in list(active.items())[:MOST_FIRED] if p > PRESENT}
         return []
+
+
+def _factors(row: Row) -> dict[str, float]:
+    known = row["labels"] >= 0
+    factors = under(KNOWN_FACTOR if known else UNKNOWN_FACTOR, row)
+    shown = {name: float(f"{value:.6g}") for name, value in factors.items()}
+    # A taught run has two kinds of known score, and the other's factors are 1.
+    return {n: v for n, v in shown.items() if v != 1} if known and "by_lesson" in row else shown
 
 
 def a(noun: str) -> str:
@@ -178,7 +153,7 @@ def a(noun: str) -> str:
     return f"{'an' if noun[0] in vowels else 'a'} {noun}"
 
 
-def _by_text(concepts: Sequence[Concept], values: Tensor | None) -> dict[str, float]:
+def _by_text(concepts: Sequence[Concept], values: np.ndarray | None) -> dict[str, float]:
     return dict(zip((c.text for c in concepts), [] if values is None else values.tolist()))
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import torch
 
 from detector.data.videos import Still
+from detector.inference.reader import read
 from detector.inference.result import Result
 from detector.inference.scanner import Scene
 from detector.inference.selection import Selected
@@ -49,12 +50,7 @@ def _sure_and_faint(detector: "Detector", scene: Scene) -> tuple[Selected, list[
     )
     sure, faint = (detector.engine.shown(scene.candidates, own) for own in (least, lower))
     faint = faint[(B.iou(*B.cross(faint.boxes, sure.boxes)) <= 0.4).all(1)]
-    both = Selected(
-        torch.cat([sure.boxes, faint.boxes]),
-        torch.cat([sure.labels, faint.labels]),
-        torch.cat([sure.scores, faint.scores]),
-        sure.evidence.joined([sure.evidence, faint.evidence]),
-    )
+    both = Selected.joined([sure, faint])
     return both, [row < len(sure.boxes) for row in range(len(both.boxes))]
 
 
@@ -66,6 +62,7 @@ def _result(
     known, unknown = ([own for own in kept if (own[2] < 0) == side] for side in (False, True))
     columns = torch.tensor([*known, *unknown[: detector.display.max_unknown]], dtype=torch.int64)
     rows, ids, labels = columns.reshape(-1, 3).to(found.labels.device).T
-    result = Result(detector, scene, replace(found[rows], labels=labels), still.image)
+    readings = read(detector.engine, scene, replace(found[rows], labels=labels))
+    result = Result(detector, readings, still.image)
     result.frame, result.time, result.tracks = still.number, round(still.time, 4), ids.tolist()
     return result

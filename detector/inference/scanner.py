@@ -1,6 +1,5 @@
 """A model and a photo: the whole of it first, then tiles where its objects are small."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -9,19 +8,20 @@ import torch
 from torch import Tensor
 
 from detector.data.views import WHOLE, Photo, Tile, View, Window, size_of
-from detector.inference.selection import Selected, Suppression, Thresholds, for_display, select
-from detector.modeling.backbones.encoders import MOST_ENLARGEMENT, Encoder
+from detector.inference.selection import Selected, Suppression, for_display, select
+from detector.modeling.backbones.encoders import Encoder
 from detector.modeling.backbones.teacher import Teacher
 from detector.modeling.common import boxes as B
-from detector.modeling.common.batch import Batch, Candidates, Sample
+from detector.modeling.common.batch import Batch, Candidates
 from detector.modeling.common.model import OpenWorldModel, product
-from detector.modeling.common.patches import PATCH
+from detector.modeling.common.patches import MOST_ENLARGEMENT, PATCH
+from detector.modeling.common.zoom import OVERLAP, steps_to, tiles
 from detector.modeling.methods import find
 from detector.modeling.quick.calibration import Calibration
 from detector.modeling.quick.lessons import Taught
-from detector.modeling.quick.scale import OVERLAP, ObjectScale, steps_to, tiles
+from detector.modeling.quick.scale import ObjectScale
 from detector.settings.config import Config
-from detector.settings.flags import Display
+from detector.settings.flags import Display, Thresholds
 from owod_common.hardware import mixed_precision
 from owod_common.parallel import threaded
 
@@ -35,22 +35,23 @@ class Glimpse:
     """One view of a photo."""
 
     frame: Tensor  # (4,) where it lies, in the photo's pixels
-    sample: Sample
-    maps: Tensor | None  # (patches, concepts)
+    features: Tensor
+    extent: Tensor  # (2,) its width and height as the model saw it
+    maps: Tensor | None = None  # (patches, concepts)
 
     def inward(self, boxes: Tensor) -> Tensor:
-        """From the photo's pixels to the sample's."""
+        """From the photo's pixels to the model's."""
         fractions = (boxes - B.twice(self.frame[:2])) / B.twice(B.sides(self.frame))
-        return fractions.clamp(0, 1) * boxes.new_tensor(self.sample.size * 2)
+        return fractions.clamp(0, 1) * B.twice(self.extent)
 
     def outward(self, boxes: Tensor) -> Tensor:
-        fractions = (boxes / boxes.new_tensor(self.sample.size * 2)).clamp(0, 1)
+        fractions = (boxes / B.twice(self.extent)).clamp(0, 1)
         return B.twice(self.frame[:2]) + fractions * B.twice(B.sides(self.frame))
 
     @property
-    def patch(self) -> float:
+    def patch(self) -> Tensor:
         """The photo's pixels along a patch's side."""
-        return PATCH * math.sqrt(float(B.area(self.frame)) / math.prod(self.sample.size))
+        return PATCH * (B.area(self.frame) / self.extent.prod(0)).sqrt()
 
 
 @dataclass(frozen=True)
@@ -81,8 +82,7 @@ class Scanner:
             own = Thresholds(known, unknown, None, APART * self.config.knows_parts)
         if isinstance(self.model, Taught):
             own = replace(own, seniority=self.model.seniority())
-        given = vars(display or Display())
-        return replace(own, **{name: value for name, value in given.items() if value is not None})
+        return own.under(display)
 
     def look(self, photo: Photo, *, tiled: bool = True) -> Scene:
         size = size_of(photo)
@@ -107,12 +107,14 @@ class Scanner:
         cut, cap = min(0.05, thresholds.known_threshold), None if self.config.calibrated else 100
         return for_display(self.select(found, cut, cap), thresholds)
 
-    @torch.no_grad()
     def glimpse(
         self, view: View, size: tuple[int, int], window: Window = WHOLE, number: int = 0
     ) -> tuple[Candidates, Glimpse]:
         """The candidates of one view, which is that `window` of a photo of `size`."""
-        batch, glimpse = self._read(view, size, window)
+        return self.scan(*self._read(view, size, window), number)
+
+    @torch.no_grad()
+    def scan(self, batch: Batch, glimpse: Glimpse, number: int = 0) -> tuple[Candidates, Glimpse]:
         with mixed_precision(self.device):
             found = self.model.detect(batch)
         boxes, others = glimpse.outward(found.boxes), glimpse.outward(found.unknown_boxes)
@@ -125,7 +127,9 @@ class Scanner:
         """Given boxes, scored as they are: small ones in a tile that holds them."""
         size, parts, glimpses = size_of(photo), list[Candidates](), list[Glimpse]()
         views, home = [self._read(photo, size, WHOLE)], torch.zeros_like(boxes[:, 0]).long()
-        zoom = self._zoom_for(boxes, views[0][1], 1) if tiled and len(boxes) else 1
+        zoom = 1.0
+        if tiled and self.scale and len(boxes):
+            zoom = self.scale().zoom_for(boxes.cpu().numpy(), float(views[0][1].patch))
         for row in range(len(boxes)) if steps_to(zoom) else ():
             window = _centred(boxes[row], size, zoom)
             held = _clear_of_edges(boxes, window, size) & (home == 0)
@@ -145,13 +149,12 @@ class Scanner:
         return Scene(size, Candidates.joined(parts)[home.argsort(stable=True).argsort()], glimpses)
 
     def _read(self, view: View, size: tuple[int, int], window: Window) -> tuple[Batch, Glimpse]:
-        sample = self.encoder.load(view)
-        batch = Batch.of([sample], self.device)
+        batch = Batch.of([self.encoder.load(view)], self.device)
         if self.config.second_opinion:
             teacher = _teacher(self.config.sight.teacher, self.device, self._cached)
             batch = replace(batch, glance=teacher.survey(view).to(self.device))
         frame = torch.tensor(window, device=self.device) * batch.sizes.new_tensor(size * 2)
-        return batch, Glimpse(frame, sample, None)
+        return batch, Glimpse(frame, batch.inputs[0], batch.sizes[0, 0])
 
     def _tiles(
         self, photo: Photo, size: tuple[int, int], zoom: float, first: int
@@ -164,21 +167,12 @@ class Scanner:
         return list(threaded(uncut, enumerate(tiles(size, zoom), first)))
 
     def _next_step(self, found: Candidates, glimpse: Glimpse, zoom: float) -> float | None:
-        if not self.scale or not steps_to(glimpse.patch / PATCH * MOST_ENLARGEMENT):
+        patch = float(glimpse.patch)
+        if not self.scale or not steps_to(patch / PATCH * MOST_ENLARGEMENT):
             return None
         sure = self.shown(found, self.thresholds())
-        known = sure.labels >= 0
-        wanted = self._zoom_for(sure.boxes[known] if known.any() else sure.boxes, glimpse, zoom)
-        return next(iter(steps_to(wanted)), None)
-
-    def _zoom_for(self, boxes: Tensor, glimpse: Glimpse, zoom: float) -> float:
-        """How much closer to look than a view at `zoom`. Only a run trained on tiles enlarges."""
-        if not self.scale:
-            return 1
-        sides, native = B.area(boxes).sqrt().cpu().numpy() / glimpse.patch, glimpse.patch / PATCH
-        called_for = min(self.scale.wanted_zoom(sides, glimpse.patch), native)
-        trained = min(float(self.scale.zoom) / zoom, native * MOST_ENLARGEMENT)
-        return max(called_for, trained)
+        boxes, labels = sure.boxes.cpu().numpy(), sure.labels.cpu().numpy()
+        return self.scale().next_step(boxes, labels, patch, zoom)
 
 
 @lru_cache(maxsize=2)

@@ -1,5 +1,6 @@
 """From an image's candidates to its detections."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
@@ -8,11 +9,13 @@ from torchvision.ops import batched_nms, nms
 
 from detector.modeling.common import boxes as B
 from detector.modeling.common.batch import Candidates, Evidence
+from detector.settings.flags import Thresholds
 
 UNKNOWN_LABEL = -1
 BEFORE_NMS = 30  # candidates for each box of the cap
 VOTING_IOU = 0.6
 ALIKE = 0.9  # the cosine between the looks of a row of things and of one of them
+ROUNDS = 15  # so long a chain of boxes, each hiding the next, is resolved; odd, to show no repeat
 
 
 @dataclass(frozen=True)
@@ -23,20 +26,16 @@ class Suppression:
 
 
 @dataclass(frozen=True)
-class Thresholds:
-    known_threshold: float
-    unknown_threshold: float
-    max_unknown: int | None
-    apart: float = 0  # a box inside a known one is no part of it, below this share of its area
-    seniority: tuple[int, ...] = ()  # by class; of two labels for one object, the lower stays
-
-
-@dataclass(frozen=True)
 class Selected:
     boxes: Tensor  # (n, 4)
     labels: Tensor  # (n,) a class index, or UNKNOWN_LABEL
     scores: Tensor  # (n,)
     evidence: Evidence
+
+    @classmethod
+    def joined(cls, parts: Sequence["Selected"]) -> "Selected":
+        a, b, c = map(torch.cat, zip(*((own.boxes, own.labels, own.scores) for own in parts)))
+        return cls(a, b, c, Evidence.joined([own.evidence for own in parts]))
 
     def __getitem__(self, rows: Tensor) -> "Selected":
         return Selected(self.boxes[rows], self.labels[rows], self.scores[rows], self.evidence[rows])
@@ -48,13 +47,14 @@ def select(
     """The best known boxes and then the best unknown ones, as the benchmarks count them."""
     most = cap and cap * BEFORE_NMS
     rows, labels = (found.known >= known_cut).nonzero(as_tuple=True)
-    scores, order = found.known[rows, labels].sort(descending=True, stable=True)
-    rows, labels, scores = rows[order[:most]], labels[order[:most]], scores[:most]
+    scores = found.known[rows, labels]
+    order = scores.argsort(dim=0, descending=True, stable=True)[:most]
+    rows, labels, scores = rows[order], labels[order], scores[order]
     boxes = found.boxes[rows]
     kept = batched_nms(boxes, scores, labels, rules.known_iou)[:cap]
     placed = _voted(boxes, labels, scores, kept) if rules.voting else boxes[kept]
 
-    others = found.unknown.argsort(descending=True, stable=True)[:most]
+    others = found.unknown.argsort(dim=0, descending=True, stable=True)[:most]
     others = others[
         nms(found.unknown_boxes[others], found.unknown[others], rules.unknown_iou)[:cap]
     ]
@@ -91,17 +91,20 @@ def for_display(found: Selected, least: Thresholds) -> Selected:
     found, is_known = found[sure], is_known[sure]
     ranks = found.scores.new_tensor(least.seniority)[found.labels] if least.seniority else 0
     # The known boxes come first, so their rows are the same among all.
-    shown = sorted(nms(found.boxes[is_known], (found.scores - ranks)[is_known], 0.7).tolist())
-    most = len(shown) + (len(is_known) if least.max_unknown is None else least.max_unknown)
+    winners = nms(found.boxes[is_known], (found.scores - ranks)[is_known], 0.7)
+    named = torch.zeros_like(is_known).long().scatter(0, winners, torch.ones_like(winners)) > 0
     a, b = B.cross(found.boxes, found.boxes)
     apart = is_known & (B.area(a) < least.apart * B.area(b))
     repeats = (B.iou(a, b) > 0.4) | ((B.inside(a, b) > 0.8) & ~apart)
-    repeats |= (B.inside(b, a) > 0.8) & ~is_known  # a box around a better unknown one
-    repeated = repeats.cpu().numpy()
-    for row in (~is_known & ~_rows_of_things(found, ~is_known)).nonzero()[:, 0].tolist():
-        if len(shown) < most and not repeated[row, shown].any():
-            shown.append(row)
-    return found[torch.tensor(shown, dtype=torch.int64)]
+    repeats = repeats | ((B.inside(b, a) > 0.8) & ~is_known)  # around a better unknown box
+    rows = torch.arange(is_known.shape[0], device=is_known.device)
+    hides = (repeats & (rows[:, None] > rows)).float()
+    shown = free = named | (~is_known & ~_rows_of_things(found, ~is_known))
+    for _ in range(ROUNDS):  # only a box that is shown hides another
+        shown = named | (free & (hides @ shown.float() == 0))
+    if least.max_unknown is not None:
+        shown = shown & ((shown & ~is_known).long().cumsum(0) <= least.max_unknown)
+    return found[shown]
 
 
 def _rows_of_things(found: Selected, among: Tensor) -> Tensor:
@@ -110,6 +113,6 @@ def _rows_of_things(found: Selected, among: Tensor) -> Tensor:
     if looks is None:
         return torch.zeros_like(among)
     members = (B.inside(part, whole) > 0.8) & (B.area(part) < 0.6 * B.area(whole)) & among[:, None]
-    members &= (looks @ looks.T > ALIKE) & (found.scores[:, None] > 0.6 * found.scores)
+    members = members & (looks @ looks.T > ALIKE) & (found.scores[:, None] > 0.6 * found.scores)
     apart = (B.iou(part, whole) < 0.2).float()
     return ((apart @ members.float()) * members).any(0)

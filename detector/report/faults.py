@@ -10,7 +10,7 @@ import numpy as np
 from concepts.benchmark import UNKNOWN
 from detector.evaluation.matching import MIN_IOU, paired_iou
 from detector.evaluation.scoring import Scored
-from detector.inference.selection import Thresholds
+from detector.settings.flags import Thresholds
 
 LISTED = 15  # the surest wrong boxes, which count whatever their scores
 PHOTOS, EVENLY = 120, 36  # in a report, and how many of them are chosen without regard to faults

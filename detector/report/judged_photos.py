@@ -11,6 +11,7 @@ from detector.evaluation.matching import paired_iou
 from detector.evaluation.protocols import PROTOCOLS
 from detector.inference.api import Detector
 from detector.inference.colours import TRUE_COLOUR
+from detector.inference.reader import read
 from detector.inference.result import Result
 from detector.inference.selection import Selected
 from detector.report.faults import Faults
@@ -54,7 +55,7 @@ def _explained(detector: Detector, faults: Faults, number: int) -> tuple[np.ndar
     rows = rows[displayed | np.isin(rows, faults.wrong) | np.isin(rows, faults.covering)]
     twins = [own.argmax() for own in _likeness(table[rows], found, scored.truth.unknown)]
     found = found[torch.tensor(twins, dtype=torch.int64)]
-    return rows, Result(detector, scene, found)
+    return rows, Result(detector, read(engine, scene, found))
 
 
 def _likeness(table: DetectionTable, found: Selected, unknown: int) -> np.ndarray:

@@ -37,6 +37,7 @@ class Backbone(_Section, frozen=True):
     kind: Literal["dinov2", "resnet50"]
     weights: str  # a Hugging Face name, or a local folder (dinov2) or file (resnet50)
     patches: Annotated[int, Meta(ge=64)] = 900  # dinov2: an image becomes about this many
+    exact_views: Count = 3500  # dinov2: a larger training set's features are kept in four bits
     dropout: Share = 0.0  # dinov2: of feature channels, in training
     train_sides: tuple[Size, ...] = (640, 672, 704, 736, 768, 800)  # resnet50: the short side
     test_side: Size = 800
@@ -135,7 +136,7 @@ class Schedule(_Section, frozen=True):
     drops: tuple[Share, ...] = ()  # where the rate falls tenfold; none means a cosine
     clip: Amount = 0.0
     checkpoint_every: Size = 1000
-    workers: Count = 4  # resnet50: how many images are read at once
+    workers: Count = 4  # resnet50, or on a GPU: how many images are read at once
 
 
 class Retention(_Section, frozen=True):

@@ -1,6 +1,6 @@
 """The flags that several commands share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -55,3 +55,16 @@ class Display:
     max_unknown: Annotated[
         int | None, Option(min=0, help="Unknown boxes per photo [default: all, if calibrated].")
     ] = None
+
+
+@dataclass(frozen=True)
+class Thresholds:
+    known_threshold: float
+    unknown_threshold: float
+    max_unknown: int | None
+    apart: float = 0  # a box inside a known one is no part of it, below this share of its area
+    seniority: tuple[int, ...] = ()  # by class; of two labels for one object, the lower stays
+
+    def under(self, display: Display | None) -> "Thresholds":
+        given = vars(display or Display())
+        return replace(self, **{name: value for name, value in given.items() if value is not None})

@@ -109,8 +109,9 @@ class Feed:
             )
 
     def read(self, batches: Iterable[Sequence[Draw]], workers: int) -> Iterator[list[Sample]]:
-        """Only pixels are read ahead: frozen features need no decoding."""
-        return read_ahead(self.sample, batches, workers * isinstance(self.encoder, PixelEncoder))
+        """Frozen features need no decoding, so they are read ahead only where a GPU would wait."""
+        ahead = isinstance(self.encoder, PixelEncoder) or self.encoder.device.type != "cpu"
+        return read_ahead(self.sample, batches, workers * ahead)
 
 
 def step_count(images: int, batch: int, epochs: float, at_least: int) -> int:

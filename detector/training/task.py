@@ -9,7 +9,7 @@ import torch
 from concepts.vocabulary import Pinned
 from detector.data.dataset import Dataset
 from detector.inference.engine import Engine
-from detector.modeling.backbones.encoders import FrozenEncoder, make_encoder
+from detector.modeling.backbones.encoders import Encoder, FrozenEncoder, make_encoder
 from detector.modeling.backbones.teacher import Teacher
 from detector.modeling.methods import build_model, inherit
 from detector.modeling.quick.model import Quick
@@ -47,7 +47,7 @@ def train_task(
     processes.join(device)
     check_lineage(dataset.benchmark, task, pinned, config, previous)
     plan = retention.plan(dataset, task, config)
-    encoder = make_encoder(config.backbone, device, cached=True)
+    encoder = make_encoder(config.backbone, device, cached=True, views=len(plan.examples))
     model = build_model(config, pinned, encoder.token_width)
     if previous:
         inherit(model, load_tensors(previous.path / runs.WEIGHTS))
@@ -62,7 +62,7 @@ def train_task(
             return open_run(out)
         for warning in dataset.problems.warnings:
             note(f"note: {warning}")
-        examples = _labelled(plan, config, previous, device)
+        examples = _labelled(plan, config, previous, encoder, device)
         widened = partial(with_mosaics, schedule=config.train, mirror=config.backbone.flip)
         views = widened(examples, plan.phases)[0]
         if isinstance(encoder, FrozenEncoder):
@@ -82,19 +82,26 @@ def train_task(
         trainer.train(Feed(views, encoder), phases)
         fit_background(model, examples, encoder, device)
         if isinstance(model, Quick):
-            calibrate(model, config, encoder, dataset.benchmark, plan.held_out)
+            exact = make_encoder(config.backbone, device, cached=True)
+            calibrate(model, config, exact, dataset.benchmark, plan.held_out)
         processes.on_first(lambda: save_tensors(out / runs.WEIGHTS, model.state_dict()))
         (out / runs.CHECKPOINT).unlink(missing_ok=True)
     return open_run(out)
 
 
 def _labelled(
-    plan: retention.Plan, config: Config, previous: Run | None, device: torch.device
+    plan: retention.Plan,
+    config: Config,
+    previous: Run | None,
+    encoder: Encoder,
+    device: torch.device,
 ) -> list[Example]:
     """With the boxes that other models add: the previous run's, and the teacher's."""
     examples, keep, count = plan.examples, config.retention, len(plan.phases[0].indices)
     if previous and keep.pseudo_labels:
         earlier = Engine(previous, str(device), cached=True)
+        if earlier.config.backbone == config.backbone:
+            earlier.encoder = encoder  # so that the photos are cached in one form alone
         labelled = retention.with_pseudo_labels(examples[:count], earlier, keep.threshold)
         examples = labelled + examples[count:]
     if _asks_teacher(config):

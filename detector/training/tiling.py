@@ -5,12 +5,14 @@ import random
 from collections.abc import Sequence
 
 import numpy as np
+import torch
 
 from detector.data.views import Tile, Window
-from detector.modeling.backbones.encoders import MOST_ENLARGEMENT, patch_count
+from detector.modeling.backbones.encoders import patch_count
 from detector.modeling.common.batch import CROWD
-from detector.modeling.common.patches import PATCH
-from detector.modeling.quick.scale import AMPLE, LEAST_ZOOM, ObjectScale, steps_to, tiles
+from detector.modeling.common.patches import MOST_ENLARGEMENT, PATCH
+from detector.modeling.common.zoom import AMPLE, LEAST_ZOOM, steps_to, tiles
+from detector.modeling.quick.scale import ObjectScale
 from detector.training.examples import Example
 
 SMALL, TINY = 2.75, 1.5  # patches along a side: of a quarter of the objects, or of a whole class
@@ -64,7 +66,7 @@ def usual_zoom(zooms: Sequence[float]) -> float:
 
 def _patch(photo: Example, patches: int) -> float:
     """The pixels along a patch's side, in a view of the whole photo."""
-    return math.sqrt(math.prod(photo.size) / patch_count(photo.size, patches))
+    return math.sqrt(math.prod(photo.size) / patch_count(torch.tensor(photo.size), patches).item())
 
 
 def _sides(photo: Example) -> np.ndarray:

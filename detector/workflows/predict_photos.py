@@ -46,6 +46,7 @@ def predict(
     Ctrl-C ends the reading, and what was seen is written.
     """
     names, videos = _drawn_names(paths), [path for path in paths if is_video(path)]
+    detector.expect(len(paths))
     outcome = Outcome(out / DETECTIONS, out / REPORT, out / OBJECTS if videos else None)
     at_stake = [DETECTIONS, *report_parts(len(paths)), *(f"{DRAWN}/{n}" for n in names.values())]
     if videos:  # how many objects they show is not known beforehand

@@ -13,9 +13,10 @@ from detector.data.splitting import for_calibration
 from detector.evaluation.detections import DetectionTable
 from detector.evaluation.matching import Truth
 from detector.evaluation.shown import shown_figures
-from detector.inference.selection import Selected, Thresholds, for_display
+from detector.inference.selection import Selected, for_display
 from detector.modeling.common.batch import Evidence
 from detector.modeling.quick.calibration import terms
+from detector.settings.flags import Thresholds
 from detector.training.calibrating import fit_curve, known_threshold, unknown_threshold
 
 

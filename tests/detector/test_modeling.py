@@ -4,7 +4,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from detector.inference.selection import Selected, Suppression, Thresholds, for_display, select
+from detector.inference.selection import Selected, Suppression, for_display, select
 from detector.modeling.common import boxes as B
 from detector.modeling.common.batch import CROWD, Batch, Candidates, Evidence, Sample
 from detector.modeling.common.pooling import Pyramid, average_pool
@@ -15,6 +15,7 @@ from detector.modeling.quick.dense import assign
 from detector.modeling.quick.familiarity import Familiarity
 from detector.modeling.regions import cluster_boxes
 from detector.settings.config import load_config
+from detector.settings.flags import Thresholds
 from owod_common.hardware import mixed_precision
 from perf.ablations import IPOW_ROWS, ORTHOGONAL_ROWS
 from tests.support import made_up

@@ -95,6 +95,17 @@ def test_new_classes_are_learned_and_the_old_ones_stay(taught, run, scenes, data
     assert metrics["map_current"] > 70 and metrics["map_previous"] > 80
 
 
+def test_a_taught_runs_graph_says_the_same(taught, dataset, monkeypatch):
+    monkeypatch.setenv("OWOD_ONNX_PHOTOS", "1")
+    monkeypatch.setenv("OWOD_FP32", "1")
+    photo = showing(dataset, "horse", 7)[-1].path
+    soon, usual = (Detector.load(taught[0]["path"], device=device) for device in ("auto", "cpu"))
+    theirs, ours = soon(photo), usual(photo)
+    assert soon._engine is None and theirs.labels == ours.labels and "horse" in ours.labels
+    assert [list(e.factors) for e in theirs.evidence] == [list(e.factors) for e in ours.evidence]
+    np.testing.assert_allclose(theirs.scores, ours.scores, atol=0.01)
+
+
 def test_a_taught_box_says_why_and_its_factors_give_its_score(taught, dataset):
     result = Detector.load(taught[0]["path"])(showing(dataset, "horse", 7)[-1].path)
     horse = next(box for box in result if box.label == "horse")

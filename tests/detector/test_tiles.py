@@ -11,7 +11,8 @@ from detector import Detector
 from detector.data.views import read_view
 from detector.modeling.common import boxes as B
 from detector.modeling.common.batch import CROWD
-from detector.modeling.quick.scale import OVERLAP, ObjectScale, steps_to, tiles
+from detector.modeling.common.zoom import OVERLAP, steps_to, tiles
+from detector.modeling.quick.scale import ObjectScale
 from detector.training.examples import Example
 from detector.training.tiling import fit_scale, with_tiles
 from detector.workflows.teach_run import earlier_photos

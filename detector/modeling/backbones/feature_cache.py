@@ -13,7 +13,7 @@ from torch import Tensor
 from owod_common.errors import UserError
 from owod_common.files import cache_root, write_file
 
-DEFAULT_GIGABYTES = 20
+DEFAULT_GIGABYTES = 24
 
 
 class FeatureCache:

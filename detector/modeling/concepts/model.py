@@ -58,7 +58,7 @@ class Bottleneck(nn.Module):
     def forward(self, activations: Tensor) -> Tensor:
         return self.GAIN * (2 * activations - 1) @ self.weight.T
 
-    def shares(self, activations: Tensor, winner: int, rival: int) -> Tensor:
+    def shares(self, activations: Tensor, winner: Tensor, rival: Tensor) -> Tensor:
         """Each concept's part of logits[winner] - logits[rival]."""
         return self.GAIN * (2 * activations - 1) * (self.weight[winner] - self.weight[rival])
 

@@ -11,13 +11,12 @@ from concepts.vocabulary import Vocabulary
 from detector.modeling.common.layers import in_fp32
 from detector.modeling.sight.maps import HIDDEN, Trunk, patch_inputs, read_out
 from detector.modeling.sight.ownership import Ownership
+from detector.modeling.sight.strength import calibrated
 from detector.settings.config import Seeing
 
 UNCHECKED, BY_TEACHER, BY_POINTS = range(3)
 LOOKS = 4  # of one concept: a bird's wing is not an aeroplane's
 FAINT = 0.02  # weaker values count as this or as nothing, which keeps their powers normal floats
-# From a map's strength to the probability that the part is visible; see docs/explanations.md.
-SHARPNESS, OFFSET = 1.95, 0.25
 
 
 class ConceptRows(nn.Module):
@@ -103,7 +102,7 @@ class Sight(nn.Module):
     def where(self, features: Tensor, boxes: Tensor, maps: Tensor) -> Tensor:
         """(N, checked concepts, rows, columns): their strength on the patches of each object."""
         owned = self.ownership(features, boxes)[:, None] * maps.T[self.rows.source != UNCHECKED]
-        return owned.unflatten(2, features.shape[:2])
+        return owned.reshape(*owned.shape[:2], *features.shape[:2])
 
     @in_fp32
     def decide(self, logits: Tensor, seen: Tensor) -> Tensor:
@@ -116,14 +115,12 @@ class Sight(nn.Module):
         return torch.cat([logits[:, :1], ranked + own.logsumexp(1, keepdim=True)], 1)
 
     def shares(
-        self, logits: Tensor, seen: Tensor, winner: int, rival: int
+        self, logits: Tensor, seen: Tensor, winner: Tensor, rival: Tensor
     ) -> tuple[Tensor, Tensor]:
-        """Each concept's part of one box's margin between two classes, and overall appearance's."""
-        weights, own = self.rows.weights, logits[1:]
-        return (
-            seen * (weights[:, winner] - weights[:, rival]),
-            self.appearance * (own[winner] - own[rival]),
-        )
+        """Each concept's part (N, K) of the margin between two classes, and appearance's (N,)."""
+        weights, own = self.rows.weights.T, logits[:, 1:]
+        lead = own.gather(1, winner[:, None]) - own.gather(1, rival[:, None])
+        return seen * (weights[winner] - weights[rival]), self.appearance * lead[:, 0]
 
 
 @in_fp32
@@ -132,8 +129,3 @@ def soft_maximum(owned: Tensor, maps: Tensor) -> Tensor:
     owned, maps = torch.where(owned > FAINT, owned.float(), 0), maps.clamp(min=FAINT)
     owned_power, map_power = owned.square().square(), maps.square().square()
     return ((owned_power * owned) @ (map_power * maps)) / (owned_power @ map_power).clamp(min=1e-35)
-
-
-def calibrated(strength: Tensor) -> Tensor:
-    strength = strength.clamp(1e-4, 1 - 1e-4)
-    return (SHARPNESS * (strength / (1 - strength)).log() + OFFSET).sigmoid()

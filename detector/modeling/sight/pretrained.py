@@ -1,7 +1,7 @@
 """What was fitted once and ships with the package: see detector/pretrained/README.md."""
 
 import json
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import safetensors
@@ -28,11 +28,10 @@ class Namer(nn.Module):
             nn.Linear(384, len(nouns) + 1),
         )
 
-    def forward(self, looks: Tensor, known: Container[str]) -> str | None:
-        """Nothing if it is unsure, or if its noun is a class that the detector has ruled out."""
-        belief, index = self.layers(looks.cpu()).softmax(-1)[:-1].max(0)
-        noun = self.nouns[int(index)]
-        return noun if belief >= SURE_NAME and noun not in known else None
+    def forward(self, looks: Tensor) -> Tensor:
+        """(N,) the index of each box's noun, or -1 where it is unsure."""
+        belief, index = self.layers(looks).softmax(-1)[:, :-1].max(1)
+        return index.masked_fill(belief < SURE_NAME, -1)
 
 
 class Pretrained(nn.Module):

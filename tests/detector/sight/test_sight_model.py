@@ -41,7 +41,8 @@ def test_concepts_rank_the_classes_and_leave_the_background_alone():
     decided = sight.decide(logits, seen)
     assert decided[0, 1] - decided[0, 2] == pytest.approx(4 - 0.5 - 1)
     assert_close(decided.softmax(1)[0, 0], logits.softmax(1)[0, 0])
-    assert_close(sight.shares(logits[0], seen[0], 0, 1), (tensor([4, -0.5]), tensor(-1.0)))
+    shares = sight.shares(logits, seen, tensor([0]), tensor([1]))
+    assert_close(shares, (tensor([[4, -0.5]]), tensor([-1.0])))
 
 
 def test_a_peak_lies_between_its_patches_and_within_its_box():
