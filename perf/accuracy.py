@@ -49,12 +49,13 @@ SHOWN = {
     "huge": "shown_unknown_huge",
 }
 BY_TASK = {"previous": "map_previous", "current": "map_current"}
-PARTS = "quick accurate peers aerial voc methods strict-aerial four"
-STRICT: dict[str, list[tuple[str, str, int]]] = {  # benchmark, method, last task
-    "voc": [(TEN, "ipow", 2)],
-    "methods": [(TEN, "orthogonal", 1), (TEN, "combined", 1)],
-    "strict-aerial": [(AERIAL, "ipow", 1)],
-    "four": [(FOUR, "ipow", 4)],
+PARTS = "quick accurate peers aerial voc orthogonal combined strict-aerial four"
+STRICT = {  # benchmark, method, last task
+    "voc": (TEN, "ipow", 2),
+    "orthogonal": (TEN, "orthogonal", 1),
+    "combined": (TEN, "combined", 1),
+    "strict-aerial": (AERIAL, "ipow", 1),
+    "four": (FOUR, "ipow", 4),
 }
 
 
@@ -164,8 +165,8 @@ def main(
         else [],
         "Strict": [
             row
-            for part, runs in STRICT.items()
-            for benchmark, method, last in (runs if wanted(part) else ())
+            for part, (benchmark, method, last) in STRICT.items()
+            if wanted(part)
             for row in _rows(
                 f"{benchmark}, {method}",
                 bench.pipeline(benchmark, f"strict-{method}", last, "--strict", "--method", method),
