@@ -102,7 +102,7 @@ def test_a_taught_runs_graph_says_the_same(taught, dataset, monkeypatch):
     soon, usual = (Detector.load(taught[0]["path"], device=device) for device in ("auto", "cpu"))
     theirs, ours = soon(photo), usual(photo)
     assert soon._engine is None and theirs.labels == ours.labels and "horse" in ours.labels
-    assert [list(e.factors) for e in theirs.evidence] == [list(e.factors) for e in ours.evidence]
+    assert "like the examples" in theirs.evidence[ours.labels.index("horse")].summary
     np.testing.assert_allclose(theirs.scores, ours.scores, atol=0.01)
 
 

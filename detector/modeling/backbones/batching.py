@@ -7,18 +7,20 @@ from concurrent.futures import Future
 import torch
 from torch import Tensor
 
+_turn = threading.Lock()  # a process has one GPU
+
 
 class Batched:
     """Whoever gets the network's turn takes along the waiting images of the same shape."""
 
     def __init__(self, network: Callable[[Tensor], Tensor]) -> None:
-        self._network, self._turn = network, threading.Lock()
+        self._network = network
         self._waiting: dict[Future[Tensor], Tensor] = {}
 
     def __call__(self, image: Tensor) -> Tensor:
         answer = Future[Tensor]()
         self._waiting[answer] = image
-        with self._turn:
+        with _turn:
             if not answer.done():
                 alike = [k for k, own in self._waiting.copy().items() if own.shape == image.shape]
                 try:
