@@ -83,6 +83,7 @@ def _quick(config: Config, pinned: Pinned, whole: Vocabulary, token_width: int) 
         calibration=Calibration(classes) if config.calibrated else None,
         scale=ObjectScale() if config.tiles else None,
         memory=Memory(len(whole.classes), token_width) if config.remembers else None,
+        fit_emphasis=config.objects.fit_emphasis,
     )
 
 

@@ -33,6 +33,7 @@ orthogonal: &cascade
   cascade: {stages: 3, width: 96, dynamic: 12, feedforward: 256, size: 4, boxes: 216, grid: 6,
             shortcut: true, matches: 10, nearby: 2}
   concepts: {width: 48}
+  objects: {fit_emphasis: 3}  # its objectness says little of how tight a box is
   train: {rate: 0.001, epochs: 8, later_epochs: 2, clip: 1}
   retention: {exemplars: 50, finetune: 0.5}
   nms: 0.5

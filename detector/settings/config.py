@@ -93,6 +93,7 @@ class Objects(_Section, frozen=True):
     shipped: bool = False  # start from the shipped heads, which also mark the unlabelled objects
     teacher: bool = False  # the teacher marks them instead; slow
     edge_steps: Count = 0  # to fit the edge refiner from nothing; 0 leaves it out
+    fit_emphasis: Amount = 0.0  # further powers of a box's expected IoU in its known scores
 
 
 class Cascade(_Section, frozen=True):

@@ -78,7 +78,7 @@ def overruling(likeness: Tensor) -> Tensor:
 class Taught(Quick):
     def __init__(self, trained: Quick, trained_classes: int, classes: int, width: int) -> None:
         parts = dict(trained.named_children())
-        super().__init__(**parts)  # type: ignore[arg-type]
+        super().__init__(**parts, fit_emphasis=trained.fit_emphasis)  # type: ignore[arg-type]
         self.trained_classes, self.classes, self.lessons = trained_classes, classes, Lessons(width)
 
     def seniority(self) -> tuple[int, ...]:

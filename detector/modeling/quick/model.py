@@ -21,6 +21,7 @@ from detector.modeling.sight.model import Sight
 KNOWN_ROWS, UNKNOWN_ROWS = 120, 120  # at most, after near copies are dropped
 LEAST_KNOWN = 0.01
 SAME_OBJECT_IOU = 0.5
+GOOD_FIT = 0.9  # an emphasis on the fit leaves the score of such a box as it is
 KNOWN_NMS, UNKNOWN_NMS = 0.8, 0.6
 
 
@@ -37,10 +38,11 @@ class Quick(OpenWorldModel):
         calibration: Calibration | None = None,
         scale: ObjectScale | None = None,
         memory: Memory | None = None,
+        fit_emphasis: float = 0,
     ) -> None:
         super().__init__()
         self.method, self.familiarity, self.probe, self.sight = method, familiarity, probe, sight
-        self.edges, self.second_opinion = edges, second_opinion
+        self.edges, self.second_opinion, self.fit_emphasis = edges, second_opinion, fit_emphasis
         self.calibration, self.scale, self.memory = calibration, scale, memory
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
@@ -75,7 +77,8 @@ class Quick(OpenWorldModel):
             evidence = replace(evidence, logits=self.sight.decide(evidence.logits, evidence.seen))
         known, unknown = self.method.factors(evidence, others)
         if evidence.fit is not None:
-            known["fit"], unknown["fit"] = evidence.fit[:, None], evidence.fit
+            stressed = evidence.fit * (evidence.fit / GOOD_FIT) ** self.fit_emphasis
+            known["fit"], unknown["fit"] = stressed.clamp(max=1)[:, None], evidence.fit
         if self.calibration:
             if "objectness" in unknown:  # beside that, Eq. 24's cues only add noise
                 unknown.pop("foreground", None)
