@@ -34,6 +34,8 @@ class Compiled:
         import onnxruntime
 
         options = onnxruntime.SessionOptions()
+        # Optimising takes as long as it saves on a dozen photos.
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         with suppress(ValueError):
             options.intra_op_num_threads = int(os.environ.get("OMP_NUM_THREADS", 0))
         self.run = run
