@@ -14,6 +14,7 @@ from PIL import ImageDraw
 from sklearn.metrics import roc_auc_score
 from typer import Option
 
+from concepts.benchmark import load_benchmark
 from detector import Detector
 from detector.data.dataset import Dataset
 from detector.data.images import find_images, read_image
@@ -126,12 +127,13 @@ def from_points(
         yield {pair: figures(pair[1], objects, read) for pair, objects in rest.items()}
 
 
-def naming(engine: Engine) -> dict[str, float]:
+def naming(engine: Engine, benchmark: Path | None) -> dict[str, float]:
     """The share of the true test boxes whose class is named rightly."""
     assert engine.sight
     classes, sight = engine.run.pinned.vocabulary.classes, engine.sight
     rows = []
-    for image in held_out(engine.run, Dataset(engine.run.benchmark())).images:
+    dataset = Dataset(load_benchmark(benchmark) if benchmark else engine.run.benchmark())
+    for image in held_out(engine.run, dataset).images:
         scored = ~image.difficult & ~image.crowd & np.isin(image.names, classes)
         boxes = torch.tensor(image.boxes[scored]).float()
         found = engine.describe(image.path, boxes.to(engine.device)).candidates.evidence
@@ -185,6 +187,7 @@ def table(title: str, rows: dict[tuple[str, str], dict[str, float]]) -> str:
 def main(
     model: Annotated[Path, Option(help="A quick run whose vocabulary has the marked parts.")],
     parts: Annotated[Path, Option(help="A folder with objects.json and images/.")],
+    benchmark: Annotated[Path | None, Option(help="For naming [default: the run's].")] = None,
     only: Annotated[
         list[str] | None, Option(help="Of parts, painting, points, naming, time.")
     ] = None,
@@ -203,7 +206,8 @@ def main(
         )
     if "naming" in wanted:
         print(
-            markdown([{name: f"{value:.3f}" for name, value in naming(engine).items()}]), flush=True
+            markdown([{name: f"{value:.3f}" for name, value in naming(engine, benchmark).items()}]),
+            flush=True,
         )
     if "points" in wanted:
         draws = list(from_points(detector, data))

@@ -63,7 +63,10 @@ class SightExplainer(Explainer):
         return [t for t in told.seen if told.parts[t].p >= SURE and self._holders[t][label]]
 
     def _stranger(self, told: Explanation, row: Row, nearest: int) -> list[str]:
-        told.fired = {text: told.parts[text].p for text in told.seen[:MOST_FIRED]}
+        # A concept that one class alone has is learned as that class's look: any cup on a table
+        # would show a tablecloth.
+        general = [text for text in told.seen if sum(self._holders[text]) > 1]
+        told.fired = {text: told.parts[text].p for text in general[:MOST_FIRED]}
         stated = [text for text, p in told.fired.items() if p >= SURE]
         # An absence is worth stating only of something that is otherwise like the class.
         if sum(self._holders[text][nearest] for text in stated) >= 2:

@@ -50,6 +50,15 @@ def test_wheels_are_seen_where_they_are_until_they_are_painted_over(detector, ob
     assert all(wheels(detector, *cat).p < 0.2 for cat in objects["cat"])
 
 
+def test_what_stands_on_a_table_is_not_said_to_have_a_tablecloth(data):
+    images = Dataset(load_benchmark(data / "everyday/voc-10-10.yaml")).training(2)
+    tables = [image.path for image in images if "diningtable" in image.names][:4]
+    boxes = (box for result in Detector.load()(tables) for box in result)
+    strangers = [box.evidence for box in boxes if box.label == "unknown"]
+    assert any(own.parts["a tablecloth"].p >= 0.8 for own in strangers)
+    assert not any("tablecloth" in own.summary or "a tablecloth" in own.fired for own in strangers)
+
+
 def test_a_riders_box_does_not_show_the_horses_parts(data):
     """The shipped ownership head, on real photos: a person's patches are not the horse's."""
     import torch
