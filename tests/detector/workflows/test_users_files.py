@@ -103,7 +103,7 @@ def test_discover_keeps_corrections_and_a_data_sets_labels(project, photos):
 
 def test_export_keeps_another_file(project):
     with pytest.raises(UserError, match="will not overwrite"):
-        export.main(project.run, project.run / "model.safetensors")
+        export.main(Display(), project.run, project.run / "model.safetensors")
 
 
 def test_teach_changes_the_benchmark_only_on_success_and_remembers_the_images(
