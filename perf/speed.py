@@ -120,7 +120,7 @@ def main(
     measured = [
         ("`quick` prediction, one photo a call", t["one"] / 4, infer, 4),
         ("`quick` prediction, per photo of a list", t["folder"] / 13, infer, 4),
-        ("`quick` training, cold cache; stock: 400 images", training, 400 * step / STEP_IMAGES, 1),
+        ("`quick` training, cold cache; stock: 150 images", training, 150 * step / STEP_IMAGES, 1),
         ("IPOW `paper` inference", t["ipow inference"], infer, 2),
         ("IPOW `paper` training step", t["ipow step"], step, 2),
         ("`orthogonal` `paper` inference", t["orthogonal inference"], infer, 1 / 4.5),
