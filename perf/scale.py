@@ -12,12 +12,20 @@ from typer import Option
 
 from detector.data.sample.scenes import write_scenes
 from detector.discovery.naming import NOUNS
+from detector.runs.folder import STARTER
 from owod_common.command import run
 from owod_common.files import read_lines
+from perf.jobs import result_of
 
+PARTS = "start,annotations,classes,images,reports"
 SMALL_LLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
 COCO_IMAGES, COCO_BOXES = 118_287, 860_001
 BENCHMARK = "tasks: [{{classes: [car, bicycle, cat, bird], train: [{{annotations: {}}}]}}]\n"
+TEST_SET = "test: [{annotations: test.json}]\n"
+API = """
+import collections, pathlib, sys, detector
+collections.deque(detector.Detector.load(sys.argv[1]).map(pathlib.Path(sys.argv[2]).iterdir()), 0)
+"""
 # A child's peak memory starts at its parent's, so a small process stands between.
 LAUNCHER = """
 import resource, subprocess, sys, time
@@ -33,54 +41,76 @@ def measure(name: str, *arguments: object) -> None:
     print(f"| {name} | {seconds:.2f} | {gigabytes:.2f} |", flush=True)
 
 
+def command(module: str, size: str, *arguments: object) -> None:
+    measure(f"`{module}`, {size}", "-m", module, *arguments)
+
+
 def start_up(out: Path) -> None:
     for module in ("concepts.build", "detector.pipeline", "detector.predict"):
-        measure(f"`{module} --help`", "-m", module, "--help")
-    write_scenes(out / "one", {"test": 1})
-    photo = out / "one/images/test-000.jpg"
-    measure(
-        "`detector.predict`, one photo", "-m", "detector.predict", photo, "--out", out / "one/out"
-    )
-    measure(
-        "Python: import, load and one photo",
-        "-c",
-        f"from detector import Detector; Detector.load()({str(photo)!r})",
-    )
-    measure("`detector.export`", "-m", "detector.export", "--out", out / "starter.onnx")
+        command(module, "its help", "--help")
+    command("detector.export", "the starter", "--out", out / "starter.onnx")
+
+
+def first_reports(out: Path, data: Path | None) -> None:
+    """At the default settings and from empty caches, so the LLM's time counts."""
+    for name, source in {"the demo": "sample", **({data.name: data} if data else {})}.items():
+        os.environ["OWOD_CACHE"] = str(out.resolve() / f"{name} cache")
+        command("detector.pipeline", name, "--benchmark", source, "--out", out / name)
 
 
 def classes(out: Path, count: int) -> None:
     names = (f"{size}{noun}" for size, noun in product(("", "toy "), read_lines(NOUNS, 1)))
-    (out / f"{count}.txt").write_text("\n".join(islice(names, count)))
-    flags = [
-        "--classes",
-        out / f"{count}.txt",
-        "--model",
-        SMALL_LLM,
-        "--cache",
-        out / f"cache{count}",
-        "--out",
-        out,
-    ]
+    file, size = out / f"classes{count}.txt", f"{count} classes"
+    file.write_text("\n".join(islice(names, count)))
+    cache, home = ["--cache", out / f"answers{count}"], out / f"vocab{count}"
+    flags = ["--classes", file, "--model", SMALL_LLM, *cache, "--out", home]
     for state in ("cold", "cached"):
-        measure(
-            f"`concepts.build`, {count} classes, 135M model, {state}",
-            "-m",
-            "concepts.build",
-            *flags,
-        )
+        command("concepts.build", f"{size}, {state}", *flags)
+    version = next(home.rglob("vocab.json")).parent
+    command("concepts.show", size, version, "--html", out / f"vocab{count}.html")
+    command("concepts.diff", size, version, version)
+    command("concepts.answers", size, "export", out / f"answers{count}.jsonl", *cache)
 
 
 def images(out: Path, count: int, overrides: list[str]) -> None:
-    folder = out / f"scenes{count}"
-    write_scenes(folder, {"train": count})
-    (folder / "b.yaml").write_text(BENCHMARK.format("train.json"))
-    benchmark = ["--benchmark", folder / "b.yaml"]
-    measure(f"`detector.check`, {count} images", "-m", "detector.check", *benchmark)
-    flags = [*benchmark, "--model", SMALL_LLM, "--out", folder / "runs", *overrides]
-    measure(f"`detector.pipeline`, {count} images", "-m", "detector.pipeline", *flags)
-    flags = ["--model", folder / "runs/task1", folder / "images", "--out", folder / "out"]
-    measure(f"`detector.predict` and report, {count} images", "-m", "detector.predict", *flags)
+    """Each size has its own cache, since the smaller's scenes are among the larger's."""
+    folder, size = out / f"scenes{count}", f"{count} images"
+    os.environ["OWOD_CACHE"] = str(folder.resolve() / "cache")
+    write_scenes(folder, {"train": count - count // 5, "test": count // 5})
+    (folder / "b.yaml").write_text(BENCHMARK.format("train.json") + TEST_SET)
+    benchmark, trained, photos = (
+        ["--benchmark", folder / "b.yaml"],
+        folder / "run",
+        folder / "images",
+    )
+    command("detector.check", size, *benchmark)
+    vocab = result_of("concepts.build", *benchmark, "--model", SMALL_LLM, "--out", folder / "vocab")
+    flags = [*benchmark, "--vocab", vocab["path"], "--out", trained, *overrides]
+    command("detector.train", size, *flags)
+    command("detector.evaluate", f"{count // 5} images", trained)
+    command("detector.predict", size, photos, "--model", trained, "--out", folder / "predicted")
+    measure(f"`Detector.map`, {size}", "-c", API, trained, photos)
+    command("detector.discover", size, photos, "--model", trained, "--out", folder / "groups")
+
+    write_scenes(folder / "lesson", {"train": count // 2})
+    labels = msgspec.json.decode((folder / "lesson/train.json").read_bytes())
+    labels["categories"] = [own for own in labels["categories"] if own["name"] == "car"]
+    cars = [
+        own for own in labels["annotations"] if own["category_id"] == labels["categories"][0]["id"]
+    ]
+    (folder / "lesson/train.json").write_bytes(msgspec.json.encode(labels | {"annotations": cars}))
+    flags = ["--from", trained, "--out", folder / "taught"]
+    command("detector.teach", f"{len(cars)} boxes", folder / "lesson", *flags)
+
+    files = {own["id"]: f"lesson/images/{Path(own['file_name']).name}" for own in labels["images"]}
+    points = [{"image": files[own["image_id"]], "at": _middle(*own["bbox"])} for own in cars]
+    (folder / "points.yaml").write_bytes(msgspec.json.encode({"wheels": points}))
+    flags = ["--from", STARTER, "--out", folder / "pointed"]
+    command("detector.point", f"{len(points)} points", folder / "points.yaml", *flags)
+
+
+def _middle(x: float, y: float, width: float, height: float) -> tuple[float, float]:
+    return x + width / 2, y + height / 2
 
 
 def annotations(out: Path) -> None:
@@ -106,22 +136,18 @@ def annotations(out: Path) -> None:
     (out / "coco/big.json").write_bytes(msgspec.json.encode(content))
     del content
     (out / "coco/b.yaml").write_text(BENCHMARK.format("big.json"))
-    measure(
-        "`detector.check`, a file the size of COCO train",
-        "-m",
-        "detector.check",
-        "--benchmark",
-        out / "coco/b.yaml",
-    )
+    command("detector.check", "as large as COCO train", "--benchmark", out / "coco/b.yaml")
 
 
 def main(
-    parts: Annotated[str, Option(help="Which to measure.")] = "start,classes,images,annotations",
+    parts: Annotated[str, Option(help="Which to measure.")] = PARTS,
+    data: Annotated[Path | None, Option(help="A labelled folder to take to its report.")] = None,
+    usual_classes: int = 10,
+    usual_images: Annotated[int, Option(min=20)] = 100,
     patches: Annotated[int, Option(help="backbone.patches for the image counts.")] = 900,
-    epochs: float = 1,
     out: Path = Path("runs/scale"),
 ) -> None:
-    """Print a table of seconds and gigabytes. The images are generated scenes."""
+    """Print a table of seconds and gigabytes. The image counts train for one epoch."""
     out.mkdir(parents=True)
     os.environ["OWOD_CACHE"] = str(out.resolve() / "cache")
     print("| | seconds | peak GB |\n|---|---|---|")
@@ -129,14 +155,12 @@ def main(
         start_up(out)
     if "annotations" in parts:
         annotations(out)
-    for count in (20, 200) if "classes" in parts else ():
+    for count in (usual_classes, 10 * usual_classes) if "classes" in parts else ():
         classes(out, count)
-    for count in (1000, 10_000) if "images" in parts else ():
-        images(
-            out,
-            count,
-            [f"backbone.patches={patches}", f"train.epochs={epochs}", "train.min_steps=0"],
-        )
+    for count in (usual_images, 10 * usual_images) if "images" in parts else ():
+        images(out, count, [f"backbone.patches={patches}", "train.epochs=1", "train.min_steps=0"])
+    if "reports" in parts:
+        first_reports(out, data)
 
 
 if __name__ == "__main__":
