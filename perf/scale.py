@@ -1,6 +1,7 @@
 """Time and peak memory of each command, at a usual size and at ten times that."""
 
 import os
+import random
 import subprocess
 import sys
 from itertools import islice, product
@@ -10,11 +11,12 @@ from typing import Annotated
 import msgspec
 from typer import Option
 
-from detector.data.sample.scenes import write_scenes
+from detector.data.formats.coco import write_coco
+from detector.data.sample.scenes import scene, write_scenes
 from detector.discovery.naming import NOUNS
 from detector.runs.folder import STARTER
 from owod_common.command import run
-from owod_common.files import read_lines
+from owod_common.files import read_lines, write_json
 from perf.jobs import result_of
 
 PARTS = "start,annotations,classes,images,reports"
@@ -74,43 +76,43 @@ def classes(out: Path, count: int) -> None:
 
 def images(out: Path, count: int, overrides: list[str]) -> None:
     """Each size has its own cache, since the smaller's scenes are among the larger's."""
-    folder, size = out / f"scenes{count}", f"{count} images"
+    folder = out / f"scenes{count}"
     os.environ["OWOD_CACHE"] = str(folder.resolve() / "cache")
-    write_scenes(folder, {"train": count - count // 5, "test": count // 5})
-    (folder / "b.yaml").write_text(BENCHMARK.format("train.json") + TEST_SET)
-    benchmark, trained, photos = (
-        ["--benchmark", folder / "b.yaml"],
-        folder / "run",
-        folder / "images",
-    )
-    command("detector.check", size, *benchmark)
-    vocab = result_of("concepts.build", *benchmark, "--model", SMALL_LLM, "--out", folder / "vocab")
-    flags = [*benchmark, "--vocab", vocab["path"], "--out", trained, *overrides]
-    command("detector.train", size, *flags)
-    command("detector.evaluate", f"{count // 5} images", trained)
+    trained = training(folder, count, overrides)
+    photos, size = folder / "images", f"{count} images"
     command("detector.predict", size, photos, "--model", trained, "--out", folder / "predicted")
     measure(f"`Detector.map`, {size}", "-c", API, trained, photos)
     command("detector.discover", size, photos, "--model", trained, "--out", folder / "groups")
-
-    write_scenes(folder / "lesson", {"train": count // 2})
-    labels = msgspec.json.decode((folder / "lesson/train.json").read_bytes())
-    labels["categories"] = [own for own in labels["categories"] if own["name"] == "car"]
-    cars = [
-        own for own in labels["annotations"] if own["category_id"] == labels["categories"][0]["id"]
-    ]
-    (folder / "lesson/train.json").write_bytes(msgspec.json.encode(labels | {"annotations": cars}))
-    flags = ["--from", trained, "--out", folder / "taught"]
-    command("detector.teach", f"{len(cars)} boxes", folder / "lesson", *flags)
-
-    files = {own["id"]: f"lesson/images/{Path(own['file_name']).name}" for own in labels["images"]}
-    points = [{"image": files[own["image_id"]], "at": _middle(*own["bbox"])} for own in cars]
-    (folder / "points.yaml").write_bytes(msgspec.json.encode({"wheels": points}))
-    flags = ["--from", STARTER, "--out", folder / "pointed"]
-    command("detector.point", f"{len(points)} points", folder / "points.yaml", *flags)
+    teaching(folder, count // 5, trained)
 
 
-def _middle(x: float, y: float, width: float, height: float) -> tuple[float, float]:
-    return x + width / 2, y + height / 2
+def training(folder: Path, count: int, overrides: list[str]) -> Path:
+    write_scenes(folder, {"train": count - count // 5, "test": count // 5})
+    (folder / "b.yaml").write_text(BENCHMARK.format("train.json") + TEST_SET)
+    benchmark, size, out = ["--benchmark", folder / "b.yaml"], f"{count} images", folder / "run"
+    command("detector.check", size, *benchmark)
+    vocab = result_of("concepts.build", *benchmark, "--model", SMALL_LLM, "--out", folder / "vocab")
+    command("detector.train", size, *benchmark, "--vocab", vocab["path"], "--out", out, *overrides)
+    command("detector.evaluate", f"{count // 5} images", out)
+    return out
+
+
+def teaching(folder: Path, count: int, trained: Path) -> None:
+    """Teach `trained` the cars of new scenes, and the starter a point on each."""
+    lesson, labelled, points = folder / "lesson", [], []
+    lesson.mkdir()
+    for number in range(count):
+        (image, objects), name = scene(random.Random(number)), f"{number}.jpg"
+        image.save(lesson / name)
+        cars = [(label, box) for label, box in objects if label == "car"]
+        labelled.append((name, image.size, cars))
+        middles = [((x0 + x1) / 2, (y0 + y1) / 2) for _, (x0, y0, x1, y1) in cars]
+        points += [{"image": f"lesson/{name}", "at": middle} for middle in middles]
+    write_coco(lesson / "train.json", labelled)
+    write_json(file := folder / "points.yaml", {"wheels": points})
+    size = f"{count} images with {len(points)} cars"
+    command("detector.teach", size, lesson, "--from", trained, "--out", folder / "taught")
+    command("detector.point", size, file, "--from", STARTER, "--out", folder / "pointed")
 
 
 def annotations(out: Path) -> None:
