@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-import torch
 from msgspec import Struct
 from numpy.typing import ArrayLike
 from torch import Tensor
 
 from concepts.benchmark import Benchmark
 from detector.data.images import read_frame
+from detector.data.views import size_of
 from detector.inference.engine import Engine
 from detector.modeling.common import boxes as B
 from detector.modeling.sight import points
@@ -20,6 +20,7 @@ from detector.runs.lineage import trained_on
 from detector.runs.saving import moved, write_run
 from detector.runs.weights import load_tensors
 from owod_common.errors import UserError, suggestion
+from owod_common.parallel import threaded
 from owod_common.yaml_files import read_yaml
 
 TEACHABLE = ("sight.rows.", "lessons.", "memory.", "scale.")
@@ -44,32 +45,41 @@ def teach_concept(engine: Engine, concept: str, marked: Sequence[tuple[Path, Arr
             f"the run's vocabulary has no concept {concept!r}{suggestion(concept, sight.texts)}; "
             "add one with concepts.build --edits, and train on that version"
         )
-    located = [_located(engine, photo, place) for photo, place in marked]
-    if (
-        len({(photo, tuple(p.at.tolist())) for (photo, _), p in zip(marked, located)})
-        < points.FEWEST
-    ):
+    by_photo: dict[Path, list[tuple[float, ...]]] = {}
+    for photo, place in marked:
+        by_photo.setdefault(photo, []).append(_fractions(photo, place))
+    if sum(len(set(own)) for own in by_photo.values()) < points.FEWEST:
         raise UserError(f"{concept!r} needs at least {points.FEWEST} points; five are better")
-    points.teach(sight, sight.texts.index(concept), located)
+    located = threaded(lambda photo: _located(engine, photo, by_photo[photo]), by_photo)
+    points.teach(sight, sight.texts.index(concept), [point for own in located for point in own])
 
 
-def _located(engine: Engine, photo: Path, place: ArrayLike) -> points.Point:
-    """The point, on the likeliest object that holds it."""
-    frame, sample = read_frame(photo), engine.encoder.load(photo)
+def _fractions(photo: Path, place: ArrayLike) -> tuple[float, ...]:
+    frame = read_frame(photo)
     size, pixels = np.array([frame.width, frame.height]), np.array(place, dtype=np.float32)
     if pixels.shape != (2,) or not ((pixels >= 0) & (pixels <= size)).all():
         raise UserError(f"{place!r} is no (x, y) on {photo}, which is {size[0]} × {size[1]} pixels")
     if (pixels < 1).all() and pixels.any():
         raise UserError(f"{place!r} on {photo} looks like fractions; give a point in pixels")
-    at = torch.from_numpy(pixels / size * sample.size).float().to(engine.device)
-    found = engine.select(engine.glimpse(photo, sample.size)[0])
-    holding = ((found.boxes[:, :2] <= at) & (at <= found.boxes[:, 2:])).all(1)
-    box = (
-        found.boxes[(found.scores * holding).argmax()]
-        if holding.any()
-        else B.around(at, NEARBY * at.new_tensor(sample.size))
-    )
-    return points.Point(sample.inputs.to(engine.device), at, box)
+    return tuple(pixels / size)
+
+
+def _located(engine: Engine, photo: Path, places: list[tuple[float, ...]]) -> list[points.Point]:
+    """Each point, on the likeliest object that holds it."""
+    candidates, glimpse = engine.glimpse(photo, size_of(photo))
+    found = engine.select(candidates)
+    boxes = glimpse.inward(found.boxes)
+
+    def point(at: Tensor) -> points.Point:
+        holding = ((boxes[:, :2] <= at) & (at <= boxes[:, 2:])).all(1)
+        box = (
+            boxes[(found.scores * holding).argmax()]
+            if holding.any()
+            else B.around(at, NEARBY * glimpse.extent)
+        )
+        return points.Point(glimpse.features, at, box)
+
+    return list(map(point, glimpse.extent.new_tensor(places) * glimpse.extent))
 
 
 def save_taught(engine: Engine, photos: Sequence[Path], out: Path) -> None:
