@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from concepts.benchmark import Benchmark
-from detector.data.images import read_frame
 from detector.data.views import size_of
 from detector.inference.engine import Engine
 from detector.modeling.common import boxes as B
@@ -55,8 +54,7 @@ def teach_concept(engine: Engine, concept: str, marked: Sequence[tuple[Path, Arr
 
 
 def _fractions(photo: Path, place: ArrayLike) -> tuple[float, ...]:
-    frame = read_frame(photo)
-    size, pixels = np.array([frame.width, frame.height]), np.array(place, dtype=np.float32)
+    size, pixels = np.array(size_of(photo)), np.array(place, dtype=np.float32)
     if pixels.shape != (2,) or not ((pixels >= 0) & (pixels <= size)).all():
         raise UserError(f"{place!r} is no (x, y) on {photo}, which is {size[0]} × {size[1]} pixels")
     if (pixels < 1).all() and pixels.any():
