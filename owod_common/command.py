@@ -7,9 +7,11 @@ import gc
 import inspect
 import json
 import os
+import signal
 import sys
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -38,7 +40,7 @@ def run(main: Callable[..., None]) -> None:
         silence_harmless()
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-    app.command()(_with_flag_groups(main))
+    app.command()(_with_flag_groups(_ctrl_c_as_itself()(main)))
     try:
         app()
     except (UserError, OSError) as error:
@@ -51,6 +53,25 @@ def run(main: Callable[..., None]) -> None:
         if launcher := os.environ.get("OWOD_LAUNCHER"):  # ./run has an environment for that
             os.execv(launcher, [launcher, "--detectron2", "python", *sys.orig_argv[1:]])
         sys.exit(f"error: {DETECTRON2_HELP}")
+
+
+@contextmanager
+def _ctrl_c_as_itself() -> Iterator[None]:
+    """Compiled code that is interrupted while it calls Python may raise an error of its own."""
+    pressed = threading.Event()
+
+    def interrupt(*_: object) -> None:
+        pressed.set()
+        raise KeyboardInterrupt
+
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:  # not in a background job
+        signal.signal(signal.SIGINT, interrupt)
+    try:
+        yield
+    except Exception:
+        if pressed.is_set():
+            raise KeyboardInterrupt from None
+        raise
 
 
 def _with_flag_groups(main: Callable[..., None]) -> Callable[..., None]:

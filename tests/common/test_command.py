@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support import command
+from tests.support import attempt, command
 
 SCRIPT = """\
 import logging, warnings
@@ -36,3 +36,28 @@ def test_a_warning_is_shown_and_fails_the_check_for_a_quiet_command(tmp_path, st
 def test_a_harmless_warning_is_not_shown(tmp_path):
     statement = f"warnings.warn_explicit({MESHGRID!r}, UserWarning, 'f.py', 1, 'torch.functional')"
     assert quiet_command(tmp_path, statement) == {"done": True}
+
+
+INTERRUPTED = """\
+import signal, torch
+from owod_common.command import run
+
+class Rows:
+    def __len__(self):
+        return 1
+
+    def __getitem__(self, _):
+        signal.raise_signal(signal.SIGINT)
+
+def main():
+    torch.tensor(Rows())  # which reports any failure to read a row as a ValueError
+
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job has none
+run(main)
+"""
+
+
+def test_ctrl_c_inside_compiled_code_ends_the_command_quietly(tmp_path):
+    (tmp_path / "busy.py").write_text(INTERRUPTED)
+    ended = attempt("busy", cwd=tmp_path)
+    assert (ended.returncode, ended.stderr.strip()) == (130, "")
