@@ -1,6 +1,7 @@
 """The page in Chromium, against the real server and a real model."""
 
 import json
+import re
 import subprocess
 
 import pytest
@@ -78,8 +79,7 @@ def test_groups_are_recut_split_merged_named_and_undone_by_keyboard(reviewed, vi
     assert page.evaluate("[document.body, $('main')].every(e => e.scrollWidth <= e.clientWidth)")
     for title in ("Marked", "“cat”", "“<img"):
         page.locator("#undo").click()
-        said(page, "Undone")
-        said(page, title)
+        said(page, re.compile(f"Undone.*{title}"))  # at once, since a message soon goes
     assert not decided(tmp_path)
 
 
