@@ -22,7 +22,7 @@ from perf.jobs import command_line, side_by_side
 from perf.peers import Detr
 
 WIDTH, HEIGHT, RATE = 1280, 720, 30
-SHOT, STEP = 30, 4  # frames of each photo, and pixels that it moves in one
+SHOT, STEP = 5, 4  # frames of each photo, and pixels that it moves in one
 
 
 def film(photos: list[Path], frames: int, path: Path) -> Path:
@@ -50,7 +50,7 @@ def peak_megabytes(video: Path, model: Path | None) -> float:
 def main(
     photos: Annotated[Path, Argument(help="A folder of photos.")],
     model: Path | None = None,
-    frames: Annotated[int, Option(min=1, help="The longer video has ten times as many.")] = 90,
+    frames: Annotated[int, Option(min=1, help="The longer video has ten times as many.")] = 30,
     rounds: int = 3,
 ) -> None:
     """DETR's time is for decoding and detecting; the command's also has tracking and all files."""
@@ -61,9 +61,11 @@ def main(
         for video in (short, long):
             print(f"peak memory, {video.stem} frames: {peak_megabytes(video, model):.0f} MB")
         detector, detr = Detector.load(model, device="cpu"), Detr(["person"])
+        untiled = Detector.load(model, device="cpu", tiles=False)
         jobs = {
             "the command": lambda: predict(detector, [short], Path(place, "timed")),
             "the API": lambda: deque(detector.video(short), 0),
+            "the API without tiles": lambda: deque(untiled.video(short), 0),
             "DETR": lambda: deque((detr(still.image) for still in Video(short).stills()), 0),
         }
         for name, seconds in side_by_side(jobs, rounds).items():

@@ -1,5 +1,6 @@
 """A video's results, frame by frame, with objects that keep their numbers and labels."""
 
+import math
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -21,23 +22,37 @@ if TYPE_CHECKING:
 
 FAINT = 0.6  # of a threshold: down to this score, an object that was found is still followed
 AHEAD = 3  # frames whose votes are counted before a label is shown
+SEARCH_EVERY = 0.5  # seconds, while tiles find nothing
 
 
 def follow(detector: "Detector", stills: Iterable[Still], *, live: bool) -> Iterator[Result]:
     """A `live` source is not read ahead, and each of its results comes at once."""
-
-    def look(still: Still) -> tuple[Still, Scene, Selected, list[bool]]:
-        scene = detector.engine.look(still.image, tiled=detector.tiles)
-        return still, scene, *_sure_and_faint(detector, scene)
-
     tracker = Tracker()
     waiting: deque[tuple[Still, Scene, Selected, list[Track | None]]] = deque()
-    for still, scene, found, sure in (map if live else threaded)(look, stills):
+    for still, scene, found, sure in _looked_at(detector, stills, live):
         waiting.append((still, scene, found, tracker.update(found, sure)))
         if live or len(waiting) > AHEAD:
             yield _result(detector, *waiting.popleft())
     while waiting:
         yield _result(detector, *waiting.popleft())
+
+
+def _looked_at(
+    detector: "Detector", stills: Iterable[Still], live: bool
+) -> Iterator[tuple[Still, Scene, Selected, list[bool]]]:
+    """An empty scene calls for tiles, which would cost many frames' time on each of its frames."""
+
+    def whole(still: Still) -> tuple[Still, Scene]:
+        return still, detector.engine.look(still.image, tiled=False)
+
+    searched = -math.inf  # when tiles last found nothing
+    for still, scene in (map if live else threaded)(whole, stills):
+        if detector.tiles and abs(still.time - searched) >= SEARCH_EVERY:
+            scene = detector.engine.closer(still.image, scene)
+        found, sure = _sure_and_faint(detector, scene)
+        if len(scene.glimpses) > 1 and not any(sure):
+            searched = still.time
+        yield still, scene, found, sure
 
 
 def _sure_and_faint(detector: "Detector", scene: Scene) -> tuple[Selected, list[bool]]:

@@ -87,8 +87,14 @@ class Scanner:
     def look(self, photo: Photo, *, tiled: bool = True) -> Scene:
         size = size_of(photo)
         found, glimpse = self.glimpse(photo, size)
-        glimpses, kept, zoom = [glimpse], [], 1.0
-        while tiled and (step := self._next_step(found, glimpses[-1], zoom)):
+        whole = Scene(size, found, [glimpse])
+        return self.closer(photo, whole) if tiled else whole
+
+    def closer(self, photo: Photo, whole: Scene) -> Scene:
+        """With tiles, if the photo seen `whole` calls for them."""
+        size, found = whole.size, whole.candidates
+        glimpses, kept, zoom = list(whole.glimpses), [], 1.0
+        while step := self._next_step(found, glimpses[-1], zoom):
             zoom *= step
             finer, views = zip(*self._tiles(photo, size, zoom, len(glimpses)))
             # The tiles overlap by so much that one of them shows each of the smaller boxes whole.

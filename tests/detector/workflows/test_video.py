@@ -18,6 +18,7 @@ from PIL import Image
 from detector import Detector
 from detector import predict as command
 from detector.data import videos
+from detector.modeling.quick.scale import ObjectScale
 from detector.settings.flags import Display
 from detector.workflows.given_boxes import read_given
 from detector.workflows.photos import find_sources
@@ -187,6 +188,23 @@ def test_the_api_streams_a_video(detector, clip, done):
     for call in (lambda: detector([clip]), lambda: detector.video(clip, stride=0)):
         with pytest.raises(UserError, match=r"video|stride"):
             call()
+
+
+def test_an_empty_scene_is_searched_by_tiles_twice_a_second(run, frames, tmp_path, monkeypatch):
+    detector, views = Detector.load(run.path, device="cpu"), []
+    closer, detector.engine.scale = detector.engine.closer, ObjectScale()
+    detector.engine.scale.zoom.fill_(1.5)  # as if it had been trained on tiles
+
+    def counted(photo, whole):
+        scene = closer(photo, whole)
+        views.append(len(scene.glimpses))
+        return scene
+
+    monkeypatch.setattr(detector.engine, "closer", counted)
+    stills = [Image.new("RGB", frames[0].size, (128, 128, 128))] * 10 + frames[:2]
+    results = list(detector.video(write_video(tmp_path / "a.mp4", stills)))
+    assert len(views) == 4 and min(views) > 1  # frames 0, 5, 10 and 11
+    assert [bool(result.labels) for result in results] == [False] * 10 + [True] * 2
 
 
 def test_the_manuals_example(detector, clip, tmp_path, monkeypatch, capsys):
