@@ -11,6 +11,7 @@ from detector.modeling.ipow.model import IPOW
 from detector.modeling.orthogonal.combined import Combined
 from detector.modeling.orthogonal.model import OrthogonalDet
 from detector.modeling.quick.calibration import Calibration
+from detector.modeling.quick.class_means import ClassMeans
 from detector.modeling.quick.edges import Edges
 from detector.modeling.quick.familiarity import Familiarity
 from detector.modeling.quick.ipow import DenseIPOW, RegionIPOW
@@ -71,6 +72,7 @@ def _quick(config: Config, pinned: Pinned, whole: Vocabulary, token_width: int) 
     classes, shared = len(pinned.vocabulary.classes), len(pinned.vocabulary.shared)
     probed = settings.probe and concept_model(method).shared
     sight = Sight(whole, token_width, config.sight, shuffle=settings.shuffle)
+    recalls = config.retention.class_means and config.remembers and config.sees
     return Quick(
         method,
         familiarity=Familiarity(classes, token_width, settings.wariness)
@@ -83,6 +85,7 @@ def _quick(config: Config, pinned: Pinned, whole: Vocabulary, token_width: int) 
         calibration=Calibration(classes) if config.calibrated else None,
         scale=ObjectScale() if config.tiles else None,
         memory=Memory(len(whole.classes), token_width) if config.remembers else None,
+        class_means=ClassMeans(classes, token_width) if recalls else None,
         fit_emphasis=config.objects.fit_emphasis,
     )
 
@@ -120,8 +123,8 @@ def inherit(model: OpenWorldModel, weights: dict[str, Tensor]) -> None:
         weights = sight.rearranged(weights, "sight.")
     for name, old in migrated(weights, model).items():
         new = own.get(name)
-        if new is None and name.startswith(("lessons.", "memory.")):
-            continue  # training replaces what was taught
+        if new is None and name.startswith(("lessons.", "memory.", "class_means.")):
+            continue  # training replaces what was taught, and the others may be switched off
         if (
             new is None
             or new.dim() != old.dim()

@@ -28,7 +28,8 @@ ipow:
   concepts: {objectness: true}
   nms: 0.4
   unknown_nms: 0.55
-  retention: {pseudo_labels: true, threshold: 0.4, revisit: 400, exemplars: 50, finetune: 0}
+  retention: {pseudo_labels: true, threshold: 0.4, revisit: 400, exemplars: 50, finetune: 0,
+              class_means: 0.5}
 orthogonal: &cascade
   cascade: {stages: 3, width: 96, dynamic: 12, feedforward: 256, size: 4, boxes: 216, grid: 6,
             shortcut: true, matches: 10, nearby: 2}

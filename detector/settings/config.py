@@ -148,6 +148,7 @@ class Retention(_Section, frozen=True):
     revisit: Count = 0  # earlier tasks' images to train on again, labelled by the previous run
     exemplars: Count = 0  # labelled boxes kept for each class
     finetune: Amount = 1.0  # on them, relative to the task's training; 0 mixes them into that
+    class_means: Share = 0.0  # with sight: the remembered boxes' share in overall appearance
 
 
 class Config(_Section, frozen=True):

@@ -13,6 +13,7 @@ from detector.modeling.backbones.teacher import Teacher, spoken_names
 from detector.modeling.common.model import OpenWorldModel
 from detector.modeling.ipow.box_prior import BoxPrior
 from detector.modeling.methods import concept_model, find
+from detector.modeling.quick.class_means import ClassMeans
 from detector.modeling.quick.edges import Edges
 from detector.modeling.quick.familiarity import appearance
 from detector.modeling.quick.judge import Judge
@@ -61,6 +62,9 @@ def initialise(
         fit_edges(edges, examples, encoder, config.objects.edge_steps)
     if memory := find(model, Memory):
         remember(memory, examples, encoder)
+        if new_classes.start and (means := find(model, ClassMeans)):
+            rows, labels = memory.rows()
+            means.fit(rows[:, 0], labels, config.retention.class_means)
     if scale := find(model, ObjectScale):
         fit_scale(scale, examples, config.backbone.patches)
     if second := find(model, SecondOpinion):

@@ -15,7 +15,7 @@ from detector.inference.engine import Engine
 from detector.modeling.backbones import feature_cache
 from detector.modeling.backbones.encoders import FrozenEncoder
 from detector.modeling.methods import build_model, inherit
-from detector.runs.folder import STARTER, open_run
+from detector.runs.folder import STARTER, WEIGHTS, open_run
 from detector.runs.weights import load_tensors
 from detector.settings.config import load_config
 from detector.training.rates import learning_rates
@@ -38,8 +38,14 @@ def test_a_short_run_finds_known_and_unknown_objects(run):
 
 
 def test_the_next_task_learns_and_remembers(train, run, scenes):
-    found = metrics(train(scenes / "run2", "train.steps=150", task=2, previous=run))
+    later = train(scenes / "run2", "train.steps=150", task=2, previous=run)
+    found = metrics(later)
     assert found.map_previous > 70 and found.map_current > 60
+    shares = [load_tensors(own.path / WEIGHTS)["class_means.share"] for own in (run, later)]
+    assert shares == [0, 0.5]
+    boxes = Detector.load(later.path, device="cpu")(scenes / "images/test-001.jpg")
+    known = [box.evidence for box in boxes if box.label != "unknown"]
+    assert known and all(sum(e.shares.values()) == pytest.approx(e.margin, abs=0.02) for e in known)
 
 
 def test_a_task_sees_only_its_own_labels_save_for_exemplars(scenes):

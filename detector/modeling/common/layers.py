@@ -116,3 +116,10 @@ def orthonormal(rows: int, columns: int, seed: int) -> Tensor:
     )
     q, r = torch.linalg.qr(draws)
     return (q * r.diagonal().sign()).float().contiguous()
+
+
+def reranked(logits: Tensor, ranking: Tensor) -> Tensor:
+    """Logits (N, 1 + C) whose known classes follow `ranking` (N, C). Their total stays, and so does
+    the belief that there is a known object at all."""
+    total = logits[:, 1:].logsumexp(1, keepdim=True)
+    return torch.cat([logits[:, :1], ranking.log_softmax(1) + total], 1)

@@ -10,6 +10,7 @@ from detector.modeling.common import boxes as B
 from detector.modeling.common.batch import Batch, Evidence, Proposed
 from detector.modeling.common.model import Factors, OpenWorldModel, product
 from detector.modeling.quick.calibration import Calibration
+from detector.modeling.quick.class_means import ClassMeans
 from detector.modeling.quick.edges import Edges
 from detector.modeling.quick.familiarity import Familiarity, appearance
 from detector.modeling.quick.memory import Memory
@@ -38,12 +39,14 @@ class Quick(OpenWorldModel):
         calibration: Calibration | None = None,
         scale: ObjectScale | None = None,
         memory: Memory | None = None,
+        class_means: ClassMeans | None = None,
         fit_emphasis: float = 0,
     ) -> None:
         super().__init__()
         self.method, self.familiarity, self.probe, self.sight = method, familiarity, probe, sight
         self.edges, self.second_opinion, self.fit_emphasis = edges, second_opinion, fit_emphasis
         self.calibration, self.scale, self.memory = calibration, scale, memory
+        self.class_means = class_means
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
         return self.method(batch)
@@ -107,6 +110,8 @@ class Quick(OpenWorldModel):
         """What is said to be on an object is read from the box that a user will see."""
         if not self.sight:
             return evidence
+        if self.class_means and evidence.looks is not None:  # it counts as overall appearance
+            evidence = replace(evidence, logits=self.class_means(evidence.logits, evidence.looks))
         maps = self.sight.maps(batch.inputs[0])
         return replace(evidence, maps=maps, seen=self.sight(batch.inputs[0], shown, maps))
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from concepts.vocabulary import Vocabulary
-from detector.modeling.common.layers import in_fp32
+from detector.modeling.common.layers import in_fp32, reranked
 from detector.modeling.sight.maps import HIDDEN, Trunk, patch_inputs, read_out
 from detector.modeling.sight.ownership import Ownership
 from detector.modeling.sight.strength import calibrated
@@ -106,13 +106,9 @@ class Sight(nn.Module):
 
     @in_fp32
     def decide(self, logits: Tensor, seen: Tensor) -> Tensor:
-        """The method's logits (N, 1 + C) with the known classes ranked anew. Their total stays, and
-        so does the belief that there is a known object at all."""
+        """The method's logits (N, 1 + C) with the known classes ranked anew."""
         own = logits[:, 1:]  # of the trained classes; taught ones come after them
-        ranked = (seen @ self.rows.weights[:, : own.shape[1]] + self.appearance * own).log_softmax(
-            1
-        )
-        return torch.cat([logits[:, :1], ranked + own.logsumexp(1, keepdim=True)], 1)
+        return reranked(logits, seen @ self.rows.weights[:, : own.shape[1]] + self.appearance * own)
 
     def shares(
         self, logits: Tensor, seen: Tensor, winner: Tensor, rival: Tensor
