@@ -6,6 +6,7 @@ from pathlib import Path
 
 import transformers
 
+from concepts.llm.few_rows import avoid_mkl
 from concepts.llm.prefix_tree import Branches, PackedBranches, PlainBranches, Trunk
 from owod_common.errors import UserError
 from owod_common.hardware import compact_dtype, keep_freed_memory, pick_device
@@ -29,7 +30,7 @@ class CausalModel:
             raise UserError(
                 f"{name!r} is not a causal language model with safetensors weights: {error}"
             ) from None
-        self.model.requires_grad_(False)
+        avoid_mkl(self.model.requires_grad_(False))
         if not self.tokenizer.chat_template:
             raise UserError(f"{name!r} has no chat template; choose an instruction-tuned model")
 
