@@ -22,6 +22,7 @@ from owod_common.yaml_files import write_yaml
 FEWEST = 5  # objects, to say anything of a class
 RECOGNISED = 0.1  # the level of a class's own name at which the teacher knows such things
 LEVEL_IF_RECOGNISED, LEVEL_OTHERWISE = 0.025, 0.1
+NEAR = 0.75  # of a level; more objects might lift a class the rest of the way
 STANDS_OUT = 0.9  # a level must pass this share of the objects that lack the concept
 DOMINANCE = 0.5  # below this, the marks are on something that another text describes better
 FAINTEST = 0.15  # of the best class's level; a fainter class is not scaled up further
@@ -78,6 +79,17 @@ def examine(marked: Sequence[Marked], sight: Sight) -> Findings:
     # Scaled alike, an udder would seem as common as a wheel, so half of the difference is kept.
     scales = scales * (USUAL_LEVEL / top).sqrt()
     return Findings(sight, present, visible, vague, wrong, holders ^ turned, scales)
+
+
+def is_blind(marked: Sequence[Marked]) -> bool:
+    """On no class does its name or any concept come near the level that would count."""
+    for label in {m.specimen.label for m in marked}:
+        own = _telling([m for m in marked if m.specimen.label == label])
+        name = torch.tensor([m.recognition for m in own]).quantile(0.75)
+        levels = torch.stack([m.scores[0] for m in own]).quantile(0.75, dim=0)
+        if name >= NEAR * RECOGNISED or (levels >= NEAR * LEVEL_OTHERWISE).any():
+            return False
+    return True
 
 
 def _telling(own: list[Marked]) -> list[Marked]:

@@ -1,6 +1,7 @@
 """Fitting a task's sight, step by step."""
 
 from collections.abc import Sequence
+from itertools import groupby, islice
 
 import torch
 from torch import Tensor
@@ -13,15 +14,23 @@ from detector.modeling.sight.pretrained import Pretrained, load_pretrained
 from detector.training.examples import Example
 from detector.training.sight import student
 from detector.training.sight.decision import fit_decision
-from detector.training.sight.findings import Findings, examine
+from detector.training.sight.findings import Findings, examine, is_blind
 from detector.training.sight.marks import Marked, choose_specimens, mark
 from detector.training.sight.owners import fit_ownership
 from detector.training.sight.prototypes import steadied
 
+TRIAL = 20  # objects of each class
+
 
 def consult(teacher: Teacher, sight: Sight, examples: Sequence[Example]) -> list[Marked]:
+    """A teacher that makes nothing of each class's first objects is not shown the rest."""
     names = spoken_names(sight.vocabulary)
-    return mark(teacher, choose_specimens(examples, sight.settings.crops), sight.texts, names)
+    specimens = choose_specimens(examples, sight.settings.crops)
+    first = [s for _, own in groupby(specimens, lambda s: s.label) for s in islice(own, TRIAL)]
+    marked = mark(teacher, first, sight.texts, names)
+    if len(first) == len(specimens) or is_blind(marked):
+        return marked
+    return mark(teacher, specimens, sight.texts, names)
 
 
 def fit_sight(

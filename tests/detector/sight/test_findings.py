@@ -15,7 +15,7 @@ from detector.modeling.sight.model import Sight
 from detector.settings.config import Seeing, load_config
 from detector.training.examples import Example
 from detector.training.sight.findings import examine
-from detector.training.sight.fit import consult
+from detector.training.sight.fit import TRIAL, consult
 from detector.training.sight.marks import choose_specimens
 from detector.workflows.checked_vocabulary import checked
 from tests.support import PARTS, SMALL, made_up
@@ -57,12 +57,21 @@ def test_under_a_microscope_the_teacher_confirms_and_corrects_nothing(data, teac
     benchmark = load_benchmark(data / "blood-cells/two-tasks.yaml")
     classes = benchmark.known(len(benchmark.tasks))
     parts = {"a nucleus": ("WBC",), "a pale center": ("RBC",), "granules": ("WBC", "Platelets")}
-    sight = Sight(made_up(classes, parts=parts).vocabulary, 1, Seeing(crops=40))
+    sight = Sight(made_up(classes, parts=parts).vocabulary, 1, Seeing())
     examples = [Example.of(image, classes) for image in Dataset(benchmark).training(1, classes)]
-    found = examine(consult(teacher, sight, examples), sight)
+    marked = consult(teacher, sight, examples)
+    assert len(marked) == 3 * TRIAL < len(choose_specimens(examples, sight.settings.crops))
+    found = examine(marked, sight)
     assert found.present.all() and not (
         found.visible.any() or found.vague.any() or found.wrong.any()
     )
+
+
+def test_a_teacher_that_sees_is_shown_every_specimen(teacher, scenes, monkeypatch):
+    monkeypatch.setattr("detector.training.sight.fit.TRIAL", 2)
+    images = Dataset(load_benchmark(scenes / "benchmark.yaml")).training(1)
+    sight = Sight(made_up(CLASSES).vocabulary, 1, Seeing(crops=20))
+    assert len(consult(teacher, sight, [Example.of(image, CLASSES) for image in images])) == 16
 
 
 def test_the_teacher_sees_nothing_outside_the_box(teacher, scenes, tmp_path):
