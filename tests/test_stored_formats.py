@@ -30,6 +30,7 @@ def test_the_vocabulary_opens(stored):
     )
 
 
+@pytest.mark.parametrize("stored", [FIXTURES / "format-1"], indirect=True)  # its only format
 def test_the_cache_and_its_export_open(stored):
     entries = [json.loads(line) for line in (stored / "answers.jsonl").read_text().splitlines()]
     imported = AnswerCache(stored / "fresh")
@@ -43,11 +44,9 @@ def test_the_cache_and_its_export_open(stored):
 def test_the_run_gives_the_boxes_that_it_gave(stored, monkeypatch):
     monkeypatch.setenv("OWOD_FP32", "1")
     expected = json.loads((stored / "expected.json").read_text())
-    known = [
-        box
-        for box in Detector.load(stored / "run", device="cpu")(stored / "scene.png")
-        if box.label != "unknown"
-    ]
+    detector = Detector.load(stored / "run", device="cpu")
+    known = [box for box in detector(stored / "scene.png") if box.label != "unknown"]
+    assert list(detector.seen_concepts) == expected.get("seen", [])
     assert [box.label for box in known] == expected["labels"] != []
     np.testing.assert_allclose([box.xyxy for box in known], expected["boxes"], atol=1)
 
