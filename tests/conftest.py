@@ -1,4 +1,5 @@
 import gc
+import json
 import os
 import shutil
 from pathlib import Path
@@ -10,7 +11,7 @@ from hypothesis import HealthCheck, settings
 from concepts.benchmark import load_benchmark
 from concepts.vocabulary import save_vocabulary
 from tests.scripted_server import ScriptedServer
-from tests.support import HAS_DETECTRON2, SMALL, made_up
+from tests.support import BUILD, HAS_DETECTRON2, SMALL, command, made_up
 
 settings.register_profile(
     "seeded",
@@ -33,6 +34,7 @@ tasks:
     train: [{annotations: train.json, images: images}]
 test: [{annotations: test.json, images: images}]
 """
+LONGEST = ("test_docs.py", "test_faults.py", "test_install.py", "test_training.py")
 collect_ignore = [] if HAS_DETECTRON2 else ["detector/d2"]
 
 
@@ -41,6 +43,8 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(config, items):
+    # The longest files go first, so that no worker is left alone with one at the end.
+    items.sort(key=lambda item: item.path.name not in LONGEST)
     theirs = [i for i in items if i.get_closest_marker("detectron2") or i.path.parent.name == "d2"]
     if config.getoption("--only-detectron2"):
         items[:] = theirs
@@ -79,6 +83,18 @@ def server():
     with ScriptedServer() as running:
         yield running
         running.shutdown()
+
+
+@pytest.fixture(scope="session")
+def built(common):
+    """The folder of an unbroken BUILD, with its answers in cache/, and what the command said."""
+    folder = common / "built"
+    with FileLock(common / "built.lock"):
+        if not (said := folder / "said.json").exists():
+            folder.mkdir(exist_ok=True)
+            (folder / "things.txt").write_text("cat\nbus\nbird\n")
+            said.write_text(json.dumps(command(*BUILD, "--cache", "cache", cwd=folder)))
+    return folder, json.loads(said.read_text())
 
 
 @pytest.fixture(scope="session")

@@ -16,6 +16,7 @@ ROOT = Path(__file__).parent.parent
 FIXTURES = ROOT / "tests" / "fixtures"
 HAS_DETECTRON2 = bool(importlib.util.find_spec("detectron2"))
 SMALL_LLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
+BUILD = ["concepts.build", "--classes", "things.txt", "--model", SMALL_LLM]
 # The real backbone on small pictures, and a few steps.
 SMALL = [
     "backbone.patches=130",

@@ -23,7 +23,6 @@ SMALLER = {
     "concepts.build": ["--model", SMALL_LLM],
     "concepts.grade": ["--model", SMALL_LLM],
     "detector.train": TINY,
-    "detector.teach": ["--model", SMALL_LLM],
     "detector.pipeline": TINY,
     "detector.discover": ["--unknown-threshold", 0, "--no-suggest", "--distance", 1],
 }
@@ -53,18 +52,17 @@ def home(scenes, tmp_path):
     return tmp_path
 
 
-def test_your_own_data_discovery_and_export(home):
+def test_your_own_data_discovery_and_export(home, server):
     pages = ("your-own-data", "explanations", "discovery", "python")
     for words in commands(*(f"docs/{page}.md" for page in pages)):
-        if words[0] == "detector.point":  # the small LLM names other concepts
+        if words[0] == "detector.point":  # the LLM may name other concepts
             concept = load_vocabulary(home / "runs/mine/task1").vocabulary.discriminative[0].text
             points = blocks("docs/explanations.md", "yaml")[0].replace("wheels", concept)
             (home / "points.yaml").write_text(points)
         if words[0] == "detector.teach":
             (home / "discovered/names.yaml").write_text("group-01: tractor")
-        assert run_small(
-            words, home, *(["--model", SMALL_LLM] if words[0] == "detector.pipeline" else [])
-        )
+        asks = words[0] in ("detector.pipeline", "detector.teach")
+        assert run_small(words, home, *server.flags * asks)
     assert all(
         (home / name).exists()
         for name in ("runs/mine-2/results.csv", "discovered/run/run.json", "mine.onnx")

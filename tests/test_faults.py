@@ -1,6 +1,7 @@
 """Kills, full disks and rivals, with real processes."""
 
 import resource
+import shutil
 import signal
 import subprocess
 import time
@@ -8,11 +9,12 @@ import time
 import pytest
 
 from concepts.vocabulary import load_vocabulary
+from detector.modeling.backbones.feature_cache import FeatureCache
 from tests.support import (
+    BUILD,
     HAS_DETECTRON2,
     ROOT,
     SMALL,
-    SMALL_LLM,
     argv,
     attempt,
     command,
@@ -58,15 +60,14 @@ def rows(cache):
         return 0
 
 
-def test_a_killed_build_ends_with_the_same_version(tmp_path):
-    (tmp_path / "things.txt").write_text("cat\nbus\nbird\nchair\n")
-    build = ["concepts.build", "--classes", "things.txt", "--model", SMALL_LLM]
-    whole = command(*build, "--cache", "a", "--out", "whole", cwd=tmp_path)
+def test_a_killed_build_ends_with_the_same_version(built, tmp_path):
+    folder, whole = built
+    shutil.copy(folder / "things.txt", tmp_path)
     for answers, how in ((5, signal.SIGINT), (30, signal.SIGKILL)):
         stopped_when(
-            lambda n=answers: rows(tmp_path / "b") > n, how, *build, "--cache", "b", cwd=tmp_path
+            lambda n=answers: rows(tmp_path / "b") > n, how, *BUILD, "--cache", "b", cwd=tmp_path
         )
-    resumed = command(*build, "--cache", "b", cwd=tmp_path)
+    resumed = command(*BUILD, "--cache", "b", cwd=tmp_path)
     assert (
         resumed["version"] == whole["version"] and resumed["llm_calls"] <= whole["llm_calls"] - 30
     )
@@ -111,8 +112,11 @@ def test_training_outlives_kills_a_rival_and_a_full_disk(train, training, tmp_pa
     stopped_when(
         lambda: len(list(cache.glob("features/*"))) > 5, signal.SIGKILL, *training, OWOD_CACHE=cache
     )
+    # What it left joins the warm cache, where a damaged entry would change the weights.
+    for entry in cache.glob("features/*"):
+        entry.replace(FeatureCache().folder / entry.name)
 
-    process = started(*training, OWOD_CACHE=cache)
+    process = started(*training)
     wait_for(checkpoint.exists, process)
     process.send_signal(signal.SIGSTOP)
     try:
@@ -125,15 +129,13 @@ def test_training_outlives_kills_a_rival_and_a_full_disk(train, training, tmp_pa
         resource.setrlimit(resource.RLIMIT_FSIZE, (2**21, 2**21))
 
     good = checkpoint.read_bytes()
-    assert "cannot write" in refusal(*training, env={"OWOD_CACHE": cache}, preexec_fn=small_disk)
+    assert "cannot write" in refusal(*training, preexec_fn=small_disk)
     assert checkpoint.read_bytes() == good and not list(out.glob(".*partial"))
     assert "not finished" in refusal("detector.evaluate", out)
 
     written = checkpoint.stat().st_mtime_ns
-    stopped_when(
-        lambda: checkpoint.stat().st_mtime_ns != written, signal.SIGINT, *training, OWOD_CACHE=cache
-    )
-    command(*training, env={"OWOD_CACHE": cache, "HF_HUB_OFFLINE": 1})
+    stopped_when(lambda: checkpoint.stat().st_mtime_ns != written, signal.SIGINT, *training)
+    command(*training, env={"HF_HUB_OFFLINE": 1})
     assert (out / "model.safetensors").read_bytes() == (
         whole.path / "model.safetensors"
     ).read_bytes()

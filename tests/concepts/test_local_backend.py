@@ -3,13 +3,14 @@ import shutil
 import pytest
 import torch
 
+from concepts.llm.few_rows import FEW
 from concepts.llm.options import LlmOptions
 from concepts.llm.prefix_tree import PackedBranches, PlainBranches, Trunk
 from concepts.llm.prompts import SHIPPED
 from concepts.review.grading import grade, read_truth
 from owod_common import hub
 from owod_common.errors import UserError
-from tests.support import FIXTURES, SMALL_LLM, attempt, command, refusal
+from tests.support import BUILD, FIXTURES, SMALL_LLM, attempt, command, refusal
 
 
 @pytest.fixture(scope="module")
@@ -32,6 +33,13 @@ def test_the_prefix_tree_gives_the_logits_of_plain_passes(model):
             torch.testing.assert_close(packed.extend(step), plain.extend(step), atol=2e-3, rtol=0)
 
 
+@pytest.mark.parametrize("rows", [1, FEW, FEW + 1])
+def test_a_layer_gives_the_plain_product_for_any_number_of_rows(model, rows):
+    layer = model.model.lm_head  # which shares its weights with the embeddings
+    inputs = torch.randn(1, rows, layer.in_features, generator=torch.Generator().manual_seed(0))
+    torch.testing.assert_close(layer(inputs), inputs @ layer.weight.T, atol=1e-4, rtol=1e-4)
+
+
 def test_an_overflow_is_no_answer(model):
     hook = model.model.lm_head.register_forward_hook(lambda *args: args[-1] * torch.nan)
     with hook, pytest.raises(UserError, match="OWOD_FP32"):
@@ -44,20 +52,11 @@ def test_control_tokens_in_users_text_stay_text(model):
     assert hostile.count(end) == plain.count(end)
 
 
-def test_a_build_is_cached_and_travels_as_jsonl(tmp_path):
-    (tmp_path / "things.txt").write_text("cat\nbus\nbird\n")
-    flags = ["--classes", "things.txt", "--model", SMALL_LLM]
-    first = command("concepts.build", *flags, "--cache", "mine", cwd=tmp_path)
-    again = attempt(
-        "concepts.build",
-        *flags,
-        "--cache",
-        "mine",
-        "--out",
-        "elsewhere",
-        cwd=tmp_path,
-        env={"PYTHONPROFILEIMPORTTIME": 1},
-    )
+def test_a_build_is_cached_and_travels_as_jsonl(built, tmp_path):
+    folder, first = built
+    shutil.copy(folder / "things.txt", tmp_path)
+    shutil.copytree(folder / "cache", tmp_path / "mine")
+    again = attempt(*BUILD, "--cache", "mine", cwd=tmp_path, env={"PYTHONPROFILEIMPORTTIME": 1})
     assert first["llm_calls"] > 0
     assert first["version"] in again.stdout and " 0 questions" in again.stdout
     assert " torch" not in again.stderr
@@ -69,13 +68,9 @@ def test_a_build_is_cached_and_travels_as_jsonl(tmp_path):
         "HF_HUB_CACHE": tmp_path / "empty",
         "HF_HUB_OFFLINE": 1,
     }
-    theirs = command(
-        "concepts.build", *flags, "--cache", "theirs", "--out", "copy", cwd=tmp_path, env=no_models
-    )
+    theirs = command(*BUILD, "--cache", "theirs", "--out", "copy", cwd=tmp_path, env=no_models)
     assert (theirs["version"], theirs["llm_calls"]) == (first["version"], 0)
-    assert SMALL_LLM in refusal(
-        "concepts.build", *flags, "--cache", "none", cwd=tmp_path, env=no_models
-    )
+    assert SMALL_LLM in refusal(*BUILD, "--cache", "none", cwd=tmp_path, env=no_models)
 
 
 def test_a_local_folder_is_keyed_by_its_content(tmp_path):
