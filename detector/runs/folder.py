@@ -19,6 +19,8 @@ from owod_common.files import cache_root, digest, read_json, write_file, write_j
 
 FORMAT = 2  # format 1 has fewer settings, and other names for the weights
 SHORT_DIGITS = 16
+# The sample's figures are large and plain, and the demo should not keep anyone waiting.
+FOR_DRAWINGS = ("backbone.patches=260", "train.min_steps=0", "sight.crops=160", "sight.steps=500")
 STARTER = Path(__file__).parents[1] / "starter"
 SETTINGS, VOCAB, WEIGHTS = "run.json", "vocab", "model.safetensors"
 CHECKPOINT, METRICS = "checkpoint.safetensors", "metrics.json"
@@ -141,7 +143,9 @@ def choose_config(
         config = with_overrides(before, [f"seed={seed}", *overrides])
     else:
         method = flags.method or (before.method if before else DEFAULT_METHOD)
-        config = load_config(method, flags.recipe or DEFAULT_RECIPE, seed, overrides)
+        recipe = flags.recipe or DEFAULT_RECIPE
+        lighter = FOR_DRAWINGS if (benchmark, recipe) == (SAMPLE, "quick") else ()
+        config = load_config(method, recipe, seed, [*lighter, *overrides])
     research = benchmark in built_in_names() and benchmark != SAMPLE
     return with_overrides(
         config, ["strict=true"] * (config.assisted and (flags.strict or research))

@@ -217,6 +217,13 @@ def test_strict_runs_use_nothing_that_is_shipped(train, run, tmp_path, monkeypat
     assert implied == [True, False, False] and choose_config(Training(strict=True), (), None).strict
 
 
+def test_only_the_sample_is_trained_lightly_and_users_settings_come_first():
+    def patches(name, *overrides):
+        return choose_config(Training(), overrides, None, name).backbone.patches
+
+    assert patches("sample") < patches("a.yaml") == patches("sample", "backbone.patches=900")
+
+
 def test_the_report_lights_a_concept_up_on_the_photo(detector, objects, tmp_path, page):
     photos = list(dict.fromkeys(path for path, _ in objects["car"][:1] + objects["cat"]))
     page.goto(predict(detector, photos, tmp_path).report.as_uri())
