@@ -20,6 +20,7 @@ from tqdm import tqdm
 
 from owod_common.errors import UserError
 from owod_common.harmless import silence_harmless
+from owod_common.leaving import quick_exit
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 DETECTRON2_HELP = (
@@ -29,6 +30,7 @@ DETECTRON2_HELP = (
 _announced: set[str] | None = None  # None outside a command
 
 
+@quick_exit()
 def run(main: Callable[..., None]) -> None:
     """Run `main` as a command. OWOD_DEBUG=1 keeps tracebacks, and harmless warnings too."""
     global _announced

@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -49,6 +50,7 @@ class AnswerCache:
         self.folder = folder or cache_root() / "answers"
         with self._explained():
             self._rows = diskcache.Cache(str(self.folder), disk=_TextDisk, eviction_policy="none")
+        weakref.finalize(self, self._rows.close)  # which leaves all answers in the one file
 
     def lookup(self, keys: Sequence[str]) -> list[dict[str, Any] | None]:
         with self._explained(), self._rows.transact(retry=True):

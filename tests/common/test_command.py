@@ -61,3 +61,36 @@ def test_ctrl_c_inside_compiled_code_ends_the_command_quietly(tmp_path):
     (tmp_path / "busy.py").write_text(INTERRUPTED)
     ended = attempt("busy", cwd=tmp_path)
     assert (ended.returncode, ended.stderr.strip()) == (130, "")
+
+
+LEAVING = """\
+import atexit, sys, threading, types
+from pathlib import Path
+from concepts.llm.cache import AnswerCache, Entry
+from owod_common.command import run
+from owod_common.errors import UserError
+
+class Slow:
+    def __del__(self):
+        print("taken apart")
+
+def main(fail: bool = False):
+    global kept
+    sys.modules["torch"] = types.ModuleType("torch")
+    kept = Slow(), AnswerCache(Path("answers"))
+    kept[1].add([Entry("key", "", {})])
+    threading.Timer(0.2, print, ["thread"]).start()
+    if fail:
+        raise UserError("no")
+
+atexit.register(print, "handler")
+run(main)
+"""
+
+
+@pytest.mark.parametrize(("flags", "status", "said"), [([], 0, ""), (["--fail"], 1, "error: no\n")])
+def test_a_quick_exit_loses_nothing(tmp_path, flags, status, said):
+    (tmp_path / "leaving.py").write_text(LEAVING)
+    ended = attempt("leaving", *flags, cwd=tmp_path)
+    assert (ended.returncode, ended.stdout, ended.stderr) == (status, "thread\nhandler\n", said)
+    assert [path.name for path in (tmp_path / "answers").iterdir()] == ["cache.db"]
