@@ -10,6 +10,7 @@ from hypothesis import HealthCheck, settings
 
 from concepts.benchmark import load_benchmark
 from concepts.vocabulary import save_vocabulary
+from owod_common.files import cache_root
 from tests.scripted_server import ScriptedServer
 from tests.support import BUILD, HAS_DETECTRON2, SMALL, command, made_up
 
@@ -34,6 +35,7 @@ tasks:
     train: [{annotations: train.json, images: images}]
 test: [{annotations: test.json, images: images}]
 """
+SPLITS = {"train": 48, "test": 12}
 LONGEST = ("test_docs.py", "test_faults.py", "test_install.py", "test_training.py")
 collect_ignore = [] if HAS_DETECTRON2 else ["detector/d2"]
 
@@ -103,13 +105,22 @@ def scenes(tmp_path_factory):
     from detector.data.sample.scenes import write_scenes
 
     folder = tmp_path_factory.mktemp("scenes")
-    write_scenes(folder, {"train": 48, "test": 12})
+    write_scenes(folder, SPLITS)
     (folder / "benchmark.yaml").write_text(BENCHMARK)
     benchmark, pinned = load_benchmark(folder / "benchmark.yaml"), None
     for task in (1, 2):
         pinned = made_up(benchmark.known(task), pinned)
         save_vocabulary(pinned.vocabulary, pinned.embeddings, folder / f"vocab{task}")
     return folder
+
+
+@pytest.fixture
+def small_sample(monkeypatch):
+    """The built-in sample, cut to the pictures of `scenes`, whose features are cached."""
+    from detector.data.sample import scenes
+
+    monkeypatch.setattr(scenes, "SPLITS", SPLITS)
+    scenes.ensure_scenes(cache_root() / "sample")
 
 
 @pytest.fixture(scope="session")
@@ -130,8 +141,10 @@ def train(scenes):
 
 
 @pytest.fixture(scope="session")
-def run(train, scenes, common):
+def run(train, scenes, common, pytestconfig):
     """One worker trains it, and the others take a copy."""
+    if pytestconfig.getoption("--only-detectron2"):  # these need boxes, but no good ones
+        return train(scenes / "run", "train.steps=80", "train.mosaics=")
     with FileLock(common / "run.lock"):
         if (common / "run").exists():
             shutil.copytree(common / "run", scenes / "run")

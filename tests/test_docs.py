@@ -10,7 +10,7 @@ import pytest
 
 from concepts.benchmark import load_benchmark
 from concepts.vocabulary import load_vocabulary
-from tests.support import ROOT, SMALL, SMALL_LLM, command, environment
+from tests.support import ROOT, SMALL, command, environment
 
 TINY = [
     *SMALL,
@@ -18,10 +18,10 @@ TINY = [
     "backbone.train_sides=96",
     "backbone.test_side=96",
     "train.batch=2",
+    "train.mosaics=",
 ]
+ASKING = ("concepts.build", "concepts.grade", "detector.pipeline", "detector.teach")
 SMALLER = {
-    "concepts.build": ["--model", SMALL_LLM],
-    "concepts.grade": ["--model", SMALL_LLM],
     "detector.train": TINY,
     "detector.pipeline": TINY,
     "detector.discover": ["--unknown-threshold", 0, "--no-suggest", "--distance", 1],
@@ -61,8 +61,7 @@ def test_your_own_data_discovery_and_export(home, server):
             (home / "points.yaml").write_text(points)
         if words[0] == "detector.teach":
             (home / "discovered/names.yaml").write_text("group-01: tractor")
-        asks = words[0] in ("detector.pipeline", "detector.teach")
-        assert run_small(words, home, *server.flags * asks)
+        assert run_small(words, home, *server.flags * (words[0] in ASKING))
     assert all(
         (home / name).exists()
         for name in ("runs/mine-2/results.csv", "discovered/run/run.json", "mine.onnx")
@@ -83,8 +82,7 @@ def test_the_vocabulary_page(server, tmp_path):
     (tmp_path / "edits.yaml").write_text(blocks("docs/vocabulary.md", "yaml")[0])
     versions = {}
     for words in commands("docs/vocabulary.md"):
-        # The local model answers for the two classes, and the scripted one for a benchmark's 20.
-        llm = server.flags if "--benchmark" in words else ()
+        llm = server.flags * (words[0] in ASKING)
         result = run_small([versions.get(word, word) for word in words], tmp_path, *llm)
         if "classes.txt" in words and result["version"]:
             versions["EDITED" if "--edits" in words else "VOCAB"] = result["version"]

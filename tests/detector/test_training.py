@@ -73,6 +73,8 @@ def test_either_retention_works_with_either_method(train, tmp_path, method, rete
     overrides = [
         "train.steps=3",
         "rois.regions=false",
+        "train.mosaics=",
+        "sight.enabled=false",
         *(f"retention.{item}" for item in retention),
     ]
     first = train(tmp_path / "1", *overrides, method=method)

@@ -17,7 +17,7 @@ from tests.support import SMALL, environment, free_port
 from tests.test_docs import blocks
 
 
-def test_the_page(capsys, caplog, tmp_path, monkeypatch):
+def test_the_page(small_sample, capsys, caplog, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     example, *others = blocks("docs/detectron2.md", "python")
     scope = {}

@@ -15,7 +15,7 @@ from detector.modeling.sight.model import Sight
 from detector.settings.config import Seeing, load_config
 from detector.training.examples import Example
 from detector.training.sight.findings import examine
-from detector.training.sight.fit import TRIAL, consult
+from detector.training.sight.fit import consult
 from detector.training.sight.marks import choose_specimens
 from detector.workflows.checked_vocabulary import checked
 from tests.support import PARTS, SMALL, made_up
@@ -53,14 +53,15 @@ def test_a_pinned_vocabulary_is_only_reported_on(train, tmp_path):
     assert "a flat bottom" not in Detector.load(tmp_path).seen_concepts
 
 
-def test_under_a_microscope_the_teacher_confirms_and_corrects_nothing(data, teacher):
+def test_under_a_microscope_the_teacher_confirms_and_corrects_nothing(data, teacher, monkeypatch):
+    monkeypatch.setattr("detector.training.sight.fit.TRIAL", 10)
     benchmark = load_benchmark(data / "blood-cells/two-tasks.yaml")
     classes = benchmark.known(len(benchmark.tasks))
     parts = {"a nucleus": ("WBC",), "a pale center": ("RBC",), "granules": ("WBC", "Platelets")}
     sight = Sight(made_up(classes, parts=parts).vocabulary, 1, Seeing())
     examples = [Example.of(image, classes) for image in Dataset(benchmark).training(1, classes)]
     marked = consult(teacher, sight, examples)
-    assert len(marked) == 3 * TRIAL < len(choose_specimens(examples, sight.settings.crops))
+    assert len(marked) == 30 < len(choose_specimens(examples, sight.settings.crops))
     found = examine(marked, sight)
     assert found.present.all() and not (
         found.visible.any() or found.vague.any() or found.wrong.any()
