@@ -53,19 +53,29 @@ def test_a_pinned_vocabulary_is_only_reported_on(train, tmp_path):
     assert "a flat bottom" not in Detector.load(tmp_path).seen_concepts
 
 
-def test_under_a_microscope_the_teacher_confirms_and_corrects_nothing(data, teacher, monkeypatch):
-    monkeypatch.setattr("detector.training.sight.fit.TRIAL", 10)
+@pytest.fixture(scope="module")
+def cells(data):
     benchmark = load_benchmark(data / "blood-cells/two-tasks.yaml")
     classes = benchmark.known(len(benchmark.tasks))
+    return classes, [Example.of(one, classes) for one in Dataset(benchmark).training(1, classes)]
+
+
+def test_under_a_microscope_the_teacher_confirms_and_corrects_nothing(cells, teacher):
+    classes, examples = cells
     parts = {"a nucleus": ("WBC",), "a pale center": ("RBC",), "granules": ("WBC", "Platelets")}
-    sight = Sight(made_up(classes, parts=parts).vocabulary, 1, Seeing())
-    examples = [Example.of(image, classes) for image in Dataset(benchmark).training(1, classes)]
-    marked = consult(teacher, sight, examples)
-    assert len(marked) == 30 < len(choose_specimens(examples, sight.settings.crops))
-    found = examine(marked, sight)
+    sight = Sight(made_up(classes, parts=parts).vocabulary, 1, Seeing(crops=40))
+    found = examine(consult(teacher, sight, examples), sight)
     assert found.present.all() and not (
         found.visible.any() or found.vague.any() or found.wrong.any()
     )
+
+
+def test_a_blind_teacher_is_shown_only_the_first_specimens(cells, teacher, monkeypatch):
+    monkeypatch.setattr("detector.training.sight.fit.TRIAL", 5)
+    classes, examples = cells
+    parts = {"a membrane": ("WBC", "RBC"), "a red colour": ("RBC", "Platelets")}
+    sight = Sight(made_up(classes, parts=parts).vocabulary, 1, Seeing(crops=40))
+    assert len(consult(teacher, sight, examples)) == 15 < len(choose_specimens(examples, 40))
 
 
 def test_a_teacher_that_sees_is_shown_every_specimen(teacher, scenes, monkeypatch):
