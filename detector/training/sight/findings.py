@@ -52,13 +52,11 @@ def examine(marked: Sequence[Marked], sight: Sight) -> Findings:
     levels, dominance = torch.zeros(2, *holders.shape)
     recognised = torch.zeros_like(present)
     for label in present.nonzero()[:, 0].tolist():
-        own = torch.stack([m.scores[0] for m in groups[label]])
-        levels[label] = own.quantile(0.75, dim=0)
-        strong = own >= levels[label]
+        name, levels[label] = _levels(groups[label])
+        recognised[label] = name >= RECOGNISED
+        strong = torch.stack([m.scores[0] for m in groups[label]]) >= levels[label]
         dominant = torch.stack([m.dominance for m in groups[label]])
         dominance[label] = (dominant * strong).sum(0) / strong.sum(0)
-        names = torch.tensor([m.recognition for m in groups[label]])
-        recognised[label] = names.quantile(0.75) >= RECOGNISED
 
     ranks = _ranks(levels, [m for group in groups for m in group], holders)
     least = torch.where(recognised, LEVEL_IF_RECOGNISED, LEVEL_OTHERWISE)[:, None]
@@ -84,12 +82,16 @@ def examine(marked: Sequence[Marked], sight: Sight) -> Findings:
 def is_blind(marked: Sequence[Marked]) -> bool:
     """On no class does its name or any concept come near the level that would count."""
     for label in {m.specimen.label for m in marked}:
-        own = _telling([m for m in marked if m.specimen.label == label])
-        name = torch.tensor([m.recognition for m in own]).quantile(0.75)
-        levels = torch.stack([m.scores[0] for m in own]).quantile(0.75, dim=0)
+        name, levels = _levels(_telling([m for m in marked if m.specimen.label == label]))
         if name >= NEAR * RECOGNISED or (levels >= NEAR * LEVEL_OTHERWISE).any():
             return False
     return True
+
+
+def _levels(own: Sequence[Marked]) -> tuple[Tensor, Tensor]:
+    """Of one class: the level of its name, and of each concept."""
+    names = torch.tensor([m.recognition for m in own])
+    return names.quantile(0.75), torch.stack([m.scores[0] for m in own]).quantile(0.75, dim=0)
 
 
 def _telling(own: list[Marked]) -> list[Marked]:
