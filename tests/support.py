@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from concepts.vocabulary import Concept, Discriminative, Embeddings, Pinned, Vocabulary
+from tests.warm import run_warm
 
 ROOT = Path(__file__).parent.parent
 FIXTURES = ROOT / "tests" / "fixtures"
@@ -52,7 +53,10 @@ def environment(**more):
 
 
 def attempt(module, *arguments, cwd=None, env=None, **options):
+    """A command that is given variables or options of its own gets a new interpreter too."""
     command = argv(module, *arguments)
+    if env is None and not options and module.startswith(("concepts.", "detector.")):
+        return run_warm(command, cwd, environment(), 600)
     return subprocess.run(
         command,
         cwd=cwd,

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from tests.support import ROOT, SMALL, SMALL_LLM
+from tests.support import ROOT, SMALL
 
 
 def install(source, target):
@@ -46,13 +46,13 @@ def run_installed(site, cwd, *arguments):
     return json.loads(done.stdout)
 
 
-def test_the_wheel_runs_the_demo_and_the_starter(scenes, small_sample, tmp_path):
+def test_the_wheel_runs_the_demo_and_the_starter(scenes, small_sample, server, tmp_path):
     subprocess.run(
         [sys.executable, "-m", "pip", "wheel", "-q", "--no-deps", "-w", tmp_path, ROOT], check=True
     )
     site = install(next(tmp_path.glob("*.whl")), tmp_path / "site")
     before = files(site)
-    small = ["--model", SMALL_LLM, "--last-task", 1, *SMALL, "train.steps=60"]
+    small = [*server.flags, "--last-task", 1, *SMALL, "train.steps=60"]
     demo = run_installed(site, tmp_path, "detector.pipeline", *small)
     assert demo["tasks"][0]["metrics"]["map_known"] > 20
     assert run_installed(site, tmp_path, "detector.pipeline", *small) == demo
