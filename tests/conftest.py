@@ -12,7 +12,7 @@ from concepts.benchmark import load_benchmark
 from concepts.vocabulary import save_vocabulary
 from owod_common.files import cache_root
 from tests.scripted_server import ScriptedServer
-from tests.support import BUILD, HAS_DETECTRON2, SMALL, command, made_up
+from tests.support import BUILD, HAS_DETECTRON2, ROUGH, SMALL, command, made_up
 
 settings.register_profile(
     "seeded",
@@ -99,19 +99,28 @@ def built(common):
     return folder, json.loads(said.read_text())
 
 
-@pytest.fixture(scope="session")
-def scenes(tmp_path_factory):
-    """A small generated data set, with its benchmark file and vocabularies."""
+def data_set(folder, splits):
+    """Generated scenes, with their benchmark file and vocabularies."""
     from detector.data.sample.scenes import write_scenes
 
-    folder = tmp_path_factory.mktemp("scenes")
-    write_scenes(folder, SPLITS)
+    write_scenes(folder, splits)
     (folder / "benchmark.yaml").write_text(BENCHMARK)
     benchmark, pinned = load_benchmark(folder / "benchmark.yaml"), None
     for task in (1, 2):
         pinned = made_up(benchmark.known(task), pinned)
         save_vocabulary(pinned.vocabulary, pinned.embeddings, folder / f"vocab{task}")
     return folder
+
+
+@pytest.fixture(scope="session")
+def scenes(tmp_path_factory):
+    return data_set(tmp_path_factory.mktemp("scenes"), SPLITS)
+
+
+@pytest.fixture(scope="session")
+def few_scenes(tmp_path_factory):
+    """The first of `scenes`, so the two share their cached features."""
+    return data_set(tmp_path_factory.mktemp("few"), {"train": 14, "test": 3})
 
 
 @pytest.fixture
@@ -123,8 +132,7 @@ def small_sample(monkeypatch):
     scenes.ensure_scenes(cache_root() / "sample")
 
 
-@pytest.fixture(scope="session")
-def train(scenes):
+def trainer(scenes, settings):
     """Trains on the scenes, in this process."""
     from concepts.vocabulary import load_vocabulary
     from detector.data.dataset import Dataset
@@ -132,7 +140,7 @@ def train(scenes):
     from detector.training.task import train_task
 
     def trained(out, *overrides, method="ipow", task=1, previous=None, vocab=None):
-        config = load_config(method, "quick", 0, [*SMALL, *overrides])
+        config = load_config(method, "quick", 0, [*settings, *overrides])
         dataset = Dataset(load_benchmark(scenes / "benchmark.yaml"))
         pinned = vocab or load_vocabulary(scenes / f"vocab{task}")
         return train_task(dataset, task, pinned, config, out, previous, "cpu")
@@ -141,10 +149,20 @@ def train(scenes):
 
 
 @pytest.fixture(scope="session")
+def train(scenes):
+    return trainer(scenes, SMALL)
+
+
+@pytest.fixture(scope="session")
+def train_roughly(few_scenes):
+    return trainer(few_scenes, ROUGH)
+
+
+@pytest.fixture(scope="session")
 def run(train, scenes, common, pytestconfig):
     """One worker trains it, and the others take a copy."""
     if pytestconfig.getoption("--only-detectron2"):  # these need boxes, but no good ones
-        return train(scenes / "run", "train.steps=80", "train.mosaics=")
+        return train(scenes / "run", *ROUGH, "train.steps=80", "train.mosaics=")
     with FileLock(common / "run.lock"):
         if (common / "run").exists():
             shutil.copytree(common / "run", scenes / "run")

@@ -31,6 +31,8 @@ SMALL = [
     "cascade.stages=2",
     "cascade.boxes=72",
 ]
+# For tests of the machinery, where the boxes need not be good.
+ROUGH = [*SMALL, "sight.crops=8", "rois.learned=24", "rois.sampled=24", "rois.passes=1"]
 PARTS = {
     "wheels": ("car", "bicycle", "truck"),
     "windows": ("car", "truck"),

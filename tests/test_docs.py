@@ -10,10 +10,10 @@ import pytest
 
 from concepts.benchmark import load_benchmark
 from concepts.vocabulary import load_vocabulary
-from tests.support import ROOT, SMALL, command, environment
+from tests.support import ROOT, ROUGH, command, environment
 
 TINY = [
-    *SMALL,
+    *ROUGH,
     "train.steps=12",
     "backbone.train_sides=96",
     "backbone.test_side=96",

@@ -14,7 +14,7 @@ from tests.support import (
     BUILD,
     HAS_DETECTRON2,
     ROOT,
-    SMALL,
+    ROUGH,
     argv,
     attempt,
     command,
@@ -60,7 +60,22 @@ def rows(cache):
         return 0
 
 
-def test_a_killed_build_ends_with_the_same_version(built, tmp_path):
+def test_a_killed_build_ends_with_the_same_version(server, tmp_path):
+    (tmp_path / "things.txt").write_text("cat\nbus\nbird\ncar\n")
+    build = ["concepts.build", "--classes", "things.txt", *server.flags]
+    whole = command(*build, "--cache", "a", "--out", "whole", cwd=tmp_path)
+    server.delay = 0.05
+    for answers, how in ((3, signal.SIGINT), (12, signal.SIGKILL)):
+        stopped_when(
+            lambda n=answers: rows(tmp_path / "b") > n, how, *build, "--cache", "b", cwd=tmp_path
+        )
+    resumed = command(*build, "--cache", "b", cwd=tmp_path)
+    assert resumed["version"] == whole["version"]
+    assert resumed["llm_calls"] <= whole["llm_calls"] - 12
+
+
+@pytest.mark.slow
+def test_a_local_llm_forms_the_same_batches_after_a_kill(built, tmp_path):
     folder, whole = built
     shutil.copy(folder / "things.txt", tmp_path)
     for answers, how in ((5, signal.SIGINT), (30, signal.SIGKILL)):
@@ -89,22 +104,22 @@ def test_two_builds_share_a_cache(server, tmp_path):
 
 
 @pytest.fixture
-def training(scenes):
+def training(few_scenes):
     return [
         "detector.train",
         "--benchmark",
-        scenes / "benchmark.yaml",
+        few_scenes / "benchmark.yaml",
         "--vocab",
-        scenes / "vocab1",
-        *SMALL,
+        few_scenes / "vocab1",
+        *ROUGH,
         "train.steps=40",
         "train.checkpoint_every=10",
     ]
 
 
-def test_training_outlives_kills_a_rival_and_a_full_disk(train, training, tmp_path):
+def test_training_outlives_kills_a_rival_and_a_full_disk(train_roughly, training, tmp_path):
     whole, out, cache = (
-        train(tmp_path / "whole", "train.steps=40"),
+        train_roughly(tmp_path / "whole", "train.steps=40"),
         tmp_path / "run",
         tmp_path / "cache",
     )
@@ -149,8 +164,8 @@ def test_a_missing_backbone_is_named(run, scenes, tmp_path):
 
 
 @pytest.mark.skipif(HAS_DETECTRON2, reason="this environment has Detectron2")
-def test_the_paper_recipe_asks_for_detectron2_or_moves_to_it(scenes, tmp_path):
-    data = ["--benchmark", scenes / "benchmark.yaml", "--vocab", scenes / "vocab1"]
+def test_the_paper_recipe_asks_for_detectron2_or_moves_to_it(few_scenes, tmp_path):
+    data = ["--benchmark", few_scenes / "benchmark.yaml", "--vocab", few_scenes / "vocab1"]
     tiny = ["train.steps=1", "train.batch=1", "train.micro_batch=1", "backbone.train_sides=64"]
     paper = ["detector.train", *data, "--recipe", "paper", "--out", "paper", *tiny]
     paper.append("concepts.background=false")

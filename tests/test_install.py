@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from tests.support import ROOT, SMALL
+from tests.support import ROOT, ROUGH
 
 
 def install(source, target):
@@ -52,7 +52,7 @@ def test_the_wheel_runs_the_demo_and_the_starter(scenes, small_sample, server, t
     )
     site = install(next(tmp_path.glob("*.whl")), tmp_path / "site")
     before = files(site)
-    small = [*server.flags, "--last-task", 1, *SMALL, "train.steps=60"]
+    small = [*server.flags, "--last-task", 1, *ROUGH, "train.steps=60"]
     demo = run_installed(site, tmp_path, "detector.pipeline", *small)
     assert demo["tasks"][0]["metrics"]["map_known"] > 20
     assert run_installed(site, tmp_path, "detector.pipeline", *small) == demo

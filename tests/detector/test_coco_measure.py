@@ -58,7 +58,7 @@ def test_real_detections_score_as_in_plain_pycocotools(data, tmp_path, capsys):
         np.random.default_rng(0),
     )
     crowded = list(dict.fromkeys(box["image_id"] for box in coco["annotations"] if box["iscrowd"]))
-    kept = {*crowded[:4], *(image["id"] for image in coco["images"][:8])}
+    kept = {*crowded[:3], *(image["id"] for image in coco["images"][:3])}
     coco["images"] = [image for image in reversed(coco["images"]) if image["id"] in kept]
     coco["annotations"] = [  # in COCO itself, the area is that of the mask
         box | {"area": box["area"] * chance.uniform(0.2, 1)}

@@ -61,9 +61,8 @@ def test_from_unknown_boxes_to_the_next_task(run, scenes, server, tmp_path, page
     with pytest.raises(UserError, match=r"will not overwrite \S*names.yaml"):
         Outputs(out, "detector.discover").check(files_at_stake(out))
 
-    taught = command(
-        "detector.teach", "discovered", *server.flags, "--full", "train.steps=5", cwd=tmp_path
-    )
+    brief = ["train.steps=5", "train.mosaics=", "sight.crops=8", "retention.revisit=8"]
+    taught = command("detector.teach", "discovered", *server.flags, "--full", *brief, cwd=tmp_path)
     assert load_benchmark(file).task(2).classes == ("horse",) and "must outlive" in file.read_text()
     assert open_run(tmp_path / taught["path"]).pinned.vocabulary.parent == run.settings.vocabulary
     assert taught["metrics"]["map_previous"] > 30

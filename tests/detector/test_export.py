@@ -76,9 +76,9 @@ def test_a_run_of_the_first_release_exports_its_known_boxes(tmp_path):
     assert compare(run, [scene], tmp_path / "old.onnx", Display(max_unknown=0))
 
 
-def test_the_cascade_matches(train, scenes, tmp_path):
+def test_the_cascade_matches(train_roughly, scenes, tmp_path):
     quicker = ["train.steps=10", "train.mosaics=", "sight.enabled=false", "calibrated=false"]
-    run = train(tmp_path / "run", *quicker, method="combined")
+    run = train_roughly(tmp_path / "run", *quicker, method="combined")
     image, best = Image.open(scenes / "images/test-000.jpg"), Display(1, 0, 1)
     assert compare(run, [image, image.resize((200, 320))], tmp_path / "model.onnx", best) == 2
 

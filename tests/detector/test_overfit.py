@@ -44,7 +44,7 @@ def map_on_a_picture(tmp_path, method, *more):
     return learned(dataset, made_up(["car", "cat"]), config, tmp_path / "run")
 
 
-@pytest.mark.parametrize("method", NARROW)
+@pytest.mark.parametrize("method", ["ipow", pytest.param("orthogonal", marks=pytest.mark.slow)])
 @pytest.mark.detectron2
 def test_the_paper_recipe_learns_a_picture_by_heart(tmp_path, monkeypatch, method):
     """A model that has learned nothing scores under 20."""

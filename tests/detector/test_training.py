@@ -21,7 +21,7 @@ from detector.settings.config import load_config
 from detector.training.rates import learning_rates
 from detector.training.retention import plan
 from owod_common.errors import UserError
-from tests.support import SMALL, attempt, command, free_port, made_up
+from tests.support import ROUGH, attempt, command, free_port, made_up
 
 LOOPBACK = "lo0" if sys.platform == "darwin" else "lo"
 
@@ -38,7 +38,7 @@ def test_a_short_run_finds_known_and_unknown_objects(run):
 
 
 def test_the_next_task_learns_and_remembers(train, run, scenes):
-    later = train(scenes / "run2", "train.steps=150", task=2, previous=run)
+    later = train(scenes / "run2", "train.steps=100", "sight.crops=24", task=2, previous=run)
     found = metrics(later)
     assert found.map_previous > 70 and found.map_current > 60
     shares = [load_tensors(own.path / WEIGHTS)["class_means.share"] for own in (run, later)]
@@ -69,7 +69,7 @@ def test_a_task_sees_only_its_own_labels_save_for_exemplars(scenes):
         ("combined", ["pseudo_labels=true", "exemplars=0"]),
     ],
 )
-def test_either_retention_works_with_either_method(train, tmp_path, method, retention):
+def test_either_retention_works_with_either_method(train_roughly, tmp_path, method, retention):
     overrides = [
         "train.steps=3",
         "rois.regions=false",
@@ -77,8 +77,8 @@ def test_either_retention_works_with_either_method(train, tmp_path, method, rete
         "sight.enabled=false",
         *(f"retention.{item}" for item in retention),
     ]
-    first = train(tmp_path / "1", *overrides, method=method)
-    assert train(tmp_path / "2", *overrides, method=method, task=2, previous=first).finished
+    first = train_roughly(tmp_path / "1", *overrides, method=method)
+    assert train_roughly(tmp_path / "2", *overrides, method=method, task=2, previous=first).finished
 
 
 def test_vocabulary_mismatches_are_refused(train, run, scenes, tmp_path):
@@ -114,7 +114,7 @@ def test_nothing_is_overwritten(train, run, tmp_path):
         train(tmp_path)
 
 
-def test_divergence_names_the_term_and_keeps_the_checkpoint(train, tmp_path):
+def test_divergence_names_the_term_and_keeps_the_checkpoint(train_roughly, tmp_path):
     wild = [
         "train.optimizer=sgd",
         "train.rate=1e4",
@@ -123,7 +123,7 @@ def test_divergence_names_the_term_and_keeps_the_checkpoint(train, tmp_path):
         "train.steps=60",
     ]
     with pytest.raises(UserError, match=r"diverged by step \d+, in the \w+ loss"):
-        train(tmp_path, *wild, "rois.regions=false")
+        train_roughly(tmp_path, *wild, "rois.regions=false")
     assert all(
         value.isfinite().all()
         for value in load_tensors(tmp_path / "checkpoint.safetensors").values()
@@ -170,7 +170,16 @@ def one_thread(monkeypatch):
     torch.set_num_threads(before)
 
 
-def test_two_processes_match_one(train, run, scenes, tmp_path, monkeypatch, one_thread):
+def in_two_processes(*words):
+    """What the command wrote to stderr."""
+    meeting = ["--master-addr", "127.0.0.1", "--master-port", free_port()]
+    torchrun = ["torch.distributed.run", "--nproc-per-node", 2, *meeting, "-m"]
+    done = attempt(*torchrun, *words, env={"GLOO_SOCKET_IFNAME": LOOPBACK})
+    assert done.returncode == 0, done.stderr
+    return done.stderr
+
+
+def test_two_processes_match_one(train_roughly, few_scenes, tmp_path, monkeypatch, one_thread):
     """After one plain SGD step, equal weights mean equal gradients."""
     monkeypatch.setenv("OWOD_FP32", "1")
     step = [
@@ -181,30 +190,17 @@ def test_two_processes_match_one(train, run, scenes, tmp_path, monkeypatch, one_
         "train.batch=6",
         "train.micro_batch=2",
     ]
-    one = train(tmp_path / "one", *step, "train.micro_batch=6")
-    still = train(tmp_path / "still", *step, "train.rate=0")
-    torchrun = [
-        "torch.distributed.run",
-        "--nproc-per-node",
-        2,
-        "--master-addr",
-        "127.0.0.1",
-        "--master-port",
-        free_port(),
-        "-m",
-    ]
+    one = train_roughly(tmp_path / "one", *step, "train.micro_batch=6")
+    still = train_roughly(tmp_path / "still", *step, "train.rate=0")
     flags = [
         "--benchmark",
-        scenes / "benchmark.yaml",
+        few_scenes / "benchmark.yaml",
         "--vocab",
-        scenes / "vocab1",
+        few_scenes / "vocab1",
         "--out",
         tmp_path / "two",
     ]
-    done = attempt(
-        *torchrun, "detector.train", *flags, *SMALL, *step, env={"GLOO_SOCKET_IFNAME": LOOPBACK}
-    )
-    assert done.returncode == 0 and done.stderr.count("device: c") == 1, done.stderr
+    assert in_two_processes("detector.train", *flags, *ROUGH, *step).count("device: c") == 1
     start, alone, shared = (
         load_tensors(path / "model.safetensors")
         for path in (still.path, one.path, tmp_path / "two")
@@ -217,17 +213,12 @@ def test_two_processes_match_one(train, run, scenes, tmp_path, monkeypatch, one_
         torch.testing.assert_close(*moved, atol=2e-5, rtol=1e-3, msg=name)
     assert (alone["method.hidden.weight"] - start["method.hidden.weight"]).abs().max() > 1e-3
 
-    monkeypatch.delenv("OWOD_FP32")
-    done = attempt(
-        *torchrun,
-        "detector.evaluate",
-        run.path,
-        "--out",
-        tmp_path / "b",
-        env={"GLOO_SOCKET_IFNAME": LOOPBACK},
-    )
-    assert done.returncode == 0, done.stderr
-    assert command("detector.evaluate", run.path, "--out", tmp_path / "a")["map_known"] > 0
+
+@pytest.mark.slow
+def test_two_processes_evaluate_as_one(run, tmp_path, one_thread):
+    in_two_processes("detector.evaluate", run.path, "--out", tmp_path / "b")
+    alone = command("detector.evaluate", run.path, "--out", tmp_path / "a", env={})
+    assert alone["map_known"] > 0
     assert (tmp_path / "a/metrics.json").read_text() == (tmp_path / "b/metrics.json").read_text()
 
 
@@ -244,11 +235,11 @@ def test_loading_the_backbone_on_several_threads_keeps_the_default_dtype():
     assert all(load.result() for load in loads) and seen == {torch.float32}
 
 
-def test_the_accurate_recipe_asks_the_teacher_in_prediction(train, run, scenes, tmp_path):
+def test_the_accurate_recipe_asks_the_teacher_in_prediction(train, scenes, tmp_path):
     assert load_config("ipow", "accurate").second_opinion
     with pytest.raises(UserError, match="cannot be strict"):
         load_config("ipow", "accurate", 0, ["strict=true"])
-    short = ["train.steps=100", "train.mosaics=", "sight.enabled=false"]
+    short = ["train.steps=60", "train.mosaics=", "sight.enabled=false"]
     detector = Detector.load(train(tmp_path, *short, "second_opinion=true").path)
     (car, *_) = detector(scenes / "images/test-001.jpg")
     assert car.label == "car" and car.evidence.factors["teacher"] != 1
@@ -263,10 +254,10 @@ def test_the_starters_16_bit_weights_can_be_inherited():
     assert torch.equal(model.sight.rows.filters, weights["sight.rows.filters"].float())
 
 
-def test_a_run_starts_from_the_shipped_heads(train, tmp_path):
+def test_a_run_starts_from_the_shipped_heads(train_roughly, tmp_path):
     still = ["train.steps=1", "train.rate=0", "train.mosaics=", "sight.enabled=false"]
     own, shipped = (
         load_tensors(path / "model.safetensors")["method.any_object.hidden.weight"].float()
-        for path in (train(tmp_path, *still).path, STARTER)
+        for path in (train_roughly(tmp_path, *still).path, STARTER)
     )
     assert torch.equal(own, shipped)

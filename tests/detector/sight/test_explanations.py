@@ -15,7 +15,7 @@ from detector.settings.flags import Training
 from detector.workflows.given_boxes import read_given
 from detector.workflows.predict_photos import predict
 from owod_common.errors import UserError
-from tests.support import FIXTURES, command
+from tests.support import FIXTURES, ROUGH, command
 
 
 @pytest.fixture(scope="module")
@@ -183,7 +183,14 @@ def test_bad_boxes_are_named(detector, objects, tmp_path):
 def test_with_no_teacher_nothing_is_observed_until_points_teach_it(
     train, detector, objects, tmp_path
 ):
-    blind = train(tmp_path / "blind", "train.steps=40", "sight.teacher=", "strict=true")
+    blind = train(
+        tmp_path / "blind",
+        *ROUGH,
+        "train.steps=20",
+        "train.mosaics=",
+        "sight.teacher=",
+        "strict=true",
+    )
     (path, box), untaught = objects["car"][0], Detector.load(blind.path, known_threshold=0)
     told = untaught(path, [box])[0].evidence
     assert not told.parts and ": overall appearance; typical of " in told.summary
@@ -207,7 +214,7 @@ def test_with_no_teacher_nothing_is_observed_until_points_teach_it(
 def test_strict_runs_use_nothing_that_is_shipped(train, run, tmp_path, monkeypatch):
     monkeypatch.setattr("detector.modeling.sight.pretrained.FILE", tmp_path / "absent")
     monkeypatch.setattr("detector.training.shipped.STARTER", tmp_path / "absent")
-    strict = train(tmp_path / "strict", "train.steps=1", "strict=true")
+    strict = train(tmp_path / "strict", "train.steps=1", "train.mosaics=", "strict=true")
     assert "wheels" in Detector.load(strict.path).seen_concepts
     with pytest.raises(UserError, match="no later task is strict"):
         train(tmp_path / "later", "strict=true", task=2, previous=run)

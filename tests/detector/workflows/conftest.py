@@ -8,7 +8,7 @@ import pytest
 from concepts.llm.options import LlmOptions
 from detector import pipeline
 from detector.settings.flags import Training
-from tests.support import SMALL
+from tests.support import ROUGH
 
 BENCHMARK = """\
 name: scenes
@@ -20,7 +20,7 @@ test: [{annotations: test.json, images: images}]
 class Project:
     """A user's folder with a few of the scenes, and commands run on it in this process."""
 
-    overrides = (*SMALL, "train.steps=1", "train.mosaics=[]", "rois.regions=false")
+    overrides = (*ROUGH, "train.steps=1", "train.mosaics=[]", "rois.regions=false")
 
     def __init__(self, path):
         self.path, self.run = path, path / "out/task1"
