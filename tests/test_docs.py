@@ -89,6 +89,7 @@ def test_the_vocabulary_page(server, tmp_path):
     assert versions["VOCAB"] != versions["EDITED"] and (tmp_path / "map.html").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.detectron2
 def test_the_reproducing_page(scenes, tmp_path):
     voc, classes = tmp_path / "data/VOCdevkit/VOC2007", load_benchmark("voc-10-10").known(2)

@@ -10,6 +10,7 @@ import pytest
 
 from concepts.vocabulary import load_vocabulary
 from detector.modeling.backbones.feature_cache import FeatureCache
+from detector.runs.folder import CHECKPOINT, WEIGHTS
 from tests.support import (
     BUILD,
     HAS_DETECTRON2,
@@ -88,6 +89,7 @@ def test_a_local_llm_forms_the_same_batches_after_a_kill(built, tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_two_builds_share_a_cache(server, tmp_path):
     (tmp_path / "things.txt").write_text("cat\nbus\nbird\ncar\n")
     server.delay = 0.05
@@ -117,20 +119,9 @@ def training(few_scenes):
     ]
 
 
-def test_training_outlives_kills_a_rival_and_a_full_disk(train_roughly, training, tmp_path):
-    whole, out, cache = (
-        train_roughly(tmp_path / "whole", "train.steps=40"),
-        tmp_path / "run",
-        tmp_path / "cache",
-    )
-    training, checkpoint = [*training, "--out", out], out / "checkpoint.safetensors"
-    stopped_when(
-        lambda: len(list(cache.glob("features/*"))) > 5, signal.SIGKILL, *training, OWOD_CACHE=cache
-    )
-    # What it left joins the warm cache, where a damaged entry would change the weights.
-    for entry in cache.glob("features/*"):
-        entry.replace(FeatureCache().folder / entry.name)
-
+def test_training_outlives_a_kill_a_rival_and_a_full_disk(train_roughly, training, tmp_path):
+    whole, out = train_roughly(tmp_path / "whole", "train.steps=40"), tmp_path / "run"
+    training, checkpoint = [*training, "--out", out], out / CHECKPOINT
     process = started(*training)
     wait_for(checkpoint.exists, process)
     process.send_signal(signal.SIGSTOP)
@@ -147,13 +138,24 @@ def test_training_outlives_kills_a_rival_and_a_full_disk(train_roughly, training
     assert "cannot write" in refusal(*training, preexec_fn=small_disk)
     assert checkpoint.read_bytes() == good and not list(out.glob(".*partial"))
     assert "not finished" in refusal("detector.evaluate", out)
+    command(*training)
+    assert (out / WEIGHTS).read_bytes() == (whole.path / WEIGHTS).read_bytes()
 
-    written = checkpoint.stat().st_mtime_ns
-    stopped_when(lambda: checkpoint.stat().st_mtime_ns != written, signal.SIGINT, *training)
+
+@pytest.mark.slow
+def test_training_outlives_a_kill_while_caching_and_ctrl_c(train_roughly, training, tmp_path):
+    out, cache = tmp_path / "run", tmp_path / "cache"
+    training = [*training, "--out", out]
+    stopped_when(
+        lambda: len(list(cache.glob("features/*"))) > 5, signal.SIGKILL, *training, OWOD_CACHE=cache
+    )
+    whole = train_roughly(tmp_path / "whole", "train.steps=40")
+    # What it left joins the warm cache, where a damaged entry would change the weights.
+    for entry in cache.glob("features/*"):
+        entry.replace(FeatureCache().folder / entry.name)
+    stopped_when((out / CHECKPOINT).exists, signal.SIGINT, *training)
     command(*training, env={"HF_HUB_OFFLINE": 1})
-    assert (out / "model.safetensors").read_bytes() == (
-        whole.path / "model.safetensors"
-    ).read_bytes()
+    assert (out / WEIGHTS).read_bytes() == (whole.path / WEIGHTS).read_bytes()
 
 
 def test_a_missing_backbone_is_named(run, scenes, tmp_path):

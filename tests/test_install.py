@@ -64,6 +64,7 @@ def test_the_wheel_runs_the_demo_and_the_starter(scenes, small_sample, server, t
     assert (site / "detector/starter/model.safetensors").stat().st_size < 15e6
 
 
+@pytest.mark.slow
 def test_a_git_url_brings_the_data_files(tmp_path):
     if not (ROOT / ".git").exists():
         pytest.skip("this is not a git checkout")

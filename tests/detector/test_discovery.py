@@ -13,9 +13,12 @@ from owod_common.outputs import Outputs
 from tests.support import command
 
 
-def test_from_unknown_boxes_to_the_next_task(run, scenes, server, tmp_path, page):
-    shutil.copytree(scenes, tmp_path / "s")
-    file = tmp_path / "s" / "benchmark.yaml"
+@pytest.fixture(scope="module")
+def discovery(run, scenes, tmp_path_factory):
+    """A folder with a copy of the first task in s/, and what was discovered in its images."""
+    folder = tmp_path_factory.mktemp("discovery")
+    shutil.copytree(scenes, folder / "s")
+    file = folder / "s" / "benchmark.yaml"
     file.write_text(
         file.read_text().replace(
             "  - classes: [truck, horse]\n    train: [{annotations: train.json, images: images}]\n",
@@ -29,10 +32,15 @@ def test_from_unknown_boxes_to_the_next_task(run, scenes, server, tmp_path, page
         "s/run",
         "--unknown-threshold",
         0.1,
-        cwd=tmp_path,
+        cwd=folder,
         env={"OMP_NUM_THREADS": 2},  # so that several photos are worked on at once
     )
-    groups, out = found["groups"], tmp_path / "discovered"
+    return folder, found["groups"]
+
+
+def test_unknown_boxes_are_grouped_and_their_names_checked(run, discovery, page):
+    folder, groups = discovery
+    out = folder / "discovered"
     assert len(groups) >= 2 and all(group["name"] or group["known"] for group in groups)
     # The unknown trucks show wheels, and a group that shows no known concept lists none.
     assert 0 < sum("wheels" in group["concepts"] for group in groups) < len(groups) / 2
@@ -61,10 +69,15 @@ def test_from_unknown_boxes_to_the_next_task(run, scenes, server, tmp_path, page
     with pytest.raises(UserError, match=r"will not overwrite \S*names.yaml"):
         Outputs(out, "detector.discover").check(files_at_stake(out))
 
+
+@pytest.mark.slow
+def test_a_named_group_becomes_the_next_task(run, discovery, server):
+    folder, file = discovery[0], discovery[0] / "s/benchmark.yaml"
+    (folder / "discovered/names.yaml").write_text("group-01: horse\ngroup-02:  # not wanted\n")
     brief = ["train.steps=5", "train.mosaics=", "sight.crops=8", "retention.revisit=8"]
-    taught = command("detector.teach", "discovered", *server.flags, "--full", *brief, cwd=tmp_path)
+    taught = command("detector.teach", "discovered", *server.flags, "--full", *brief, cwd=folder)
     assert load_benchmark(file).task(2).classes == ("horse",) and "must outlive" in file.read_text()
-    assert open_run(tmp_path / taught["path"]).pinned.vocabulary.parent == run.settings.vocabulary
+    assert open_run(folder / taught["path"]).pinned.vocabulary.parent == run.settings.vocabulary
     assert taught["metrics"]["map_previous"] > 30
 
 

@@ -38,7 +38,9 @@ def test_a_short_run_finds_known_and_unknown_objects(run):
 
 
 def test_the_next_task_learns_and_remembers(train, run, scenes):
-    later = train(scenes / "run2", "train.steps=100", "sight.crops=24", task=2, previous=run)
+    later = train(
+        scenes / "run2", "train.steps=80", "sight.crops=12", "train.mosaics=", task=2, previous=run
+    )
     found = metrics(later)
     assert found.map_previous > 70 and found.map_current > 60
     shares = [load_tensors(own.path / WEIGHTS)["class_means.share"] for own in (run, later)]
@@ -239,7 +241,7 @@ def test_the_accurate_recipe_asks_the_teacher_in_prediction(train, scenes, tmp_p
     assert load_config("ipow", "accurate").second_opinion
     with pytest.raises(UserError, match="cannot be strict"):
         load_config("ipow", "accurate", 0, ["strict=true"])
-    short = ["train.steps=60", "train.mosaics=", "sight.enabled=false"]
+    short = [*ROUGH, "train.steps=60", "train.mosaics=", "sight.enabled=false"]
     detector = Detector.load(train(tmp_path, *short, "second_opinion=true").path)
     (car, *_) = detector(scenes / "images/test-001.jpg")
     assert car.label == "car" and car.evidence.factors["teacher"] != 1
