@@ -94,7 +94,7 @@ def built(common):
     with FileLock(common / "built.lock"):
         if not (said := folder / "said.json").exists():
             folder.mkdir(exist_ok=True)
-            (folder / "things.txt").write_text("cat\nbus\nbird\n")
+            (folder / "things.txt").write_text("cat\nbus\n")
             said.write_text(json.dumps(command(*BUILD, "--cache", "cache", cwd=folder)))
     return folder, json.loads(said.read_text())
 

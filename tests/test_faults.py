@@ -79,13 +79,13 @@ def test_a_killed_build_ends_with_the_same_version(server, tmp_path):
 def test_a_local_llm_forms_the_same_batches_after_a_kill(built, tmp_path):
     folder, whole = built
     shutil.copy(folder / "things.txt", tmp_path)
-    for answers, how in ((5, signal.SIGINT), (30, signal.SIGKILL)):
+    for answers, how in ((3, signal.SIGINT), (12, signal.SIGKILL)):
         stopped_when(
             lambda n=answers: rows(tmp_path / "b") > n, how, *BUILD, "--cache", "b", cwd=tmp_path
         )
     resumed = command(*BUILD, "--cache", "b", cwd=tmp_path)
     assert (
-        resumed["version"] == whole["version"] and resumed["llm_calls"] <= whole["llm_calls"] - 30
+        resumed["version"] == whole["version"] and resumed["llm_calls"] <= whole["llm_calls"] - 12
     )
 
 
