@@ -61,32 +61,28 @@ def rows(cache):
         return 0
 
 
+def check_killed_build(build, whole, folder):
+    build = [*build, "--cache", "b"]
+    for answers, how in ((3, signal.SIGINT), (12, signal.SIGKILL)):
+        stopped_when(lambda n=answers: rows(folder / "b") > n, how, *build, cwd=folder)
+    resumed = command(*build, cwd=folder)
+    assert resumed["version"] == whole["version"]
+    assert resumed["llm_calls"] <= whole["llm_calls"] - 12
+
+
 def test_a_killed_build_ends_with_the_same_version(server, tmp_path):
     (tmp_path / "things.txt").write_text("cat\nbus\nbird\ncar\n")
     build = ["concepts.build", "--classes", "things.txt", *server.flags]
     whole = command(*build, "--cache", "a", "--out", "whole", cwd=tmp_path)
     server.delay = 0.05
-    for answers, how in ((3, signal.SIGINT), (12, signal.SIGKILL)):
-        stopped_when(
-            lambda n=answers: rows(tmp_path / "b") > n, how, *build, "--cache", "b", cwd=tmp_path
-        )
-    resumed = command(*build, "--cache", "b", cwd=tmp_path)
-    assert resumed["version"] == whole["version"]
-    assert resumed["llm_calls"] <= whole["llm_calls"] - 12
+    check_killed_build(build, whole, tmp_path)
 
 
 @pytest.mark.slow
 def test_a_local_llm_forms_the_same_batches_after_a_kill(built, tmp_path):
     folder, whole = built
     shutil.copy(folder / "things.txt", tmp_path)
-    for answers, how in ((3, signal.SIGINT), (12, signal.SIGKILL)):
-        stopped_when(
-            lambda n=answers: rows(tmp_path / "b") > n, how, *BUILD, "--cache", "b", cwd=tmp_path
-        )
-    resumed = command(*BUILD, "--cache", "b", cwd=tmp_path)
-    assert (
-        resumed["version"] == whole["version"] and resumed["llm_calls"] <= whole["llm_calls"] - 12
-    )
+    check_killed_build(BUILD, whole, tmp_path)
 
 
 @pytest.mark.slow

@@ -24,6 +24,8 @@ def run_warm(line, cwd, env, timeout):
         process.start()
         try:
             process.join(timeout)
+            if process.is_alive():
+                raise subprocess.TimeoutExpired(line, timeout)
         finally:
             process.kill()
             process.join()
