@@ -81,7 +81,7 @@ function pileCard(first) {
   // One at a time, and only for groups that are still in view when their turn comes.
   function suggest() {
     if (open && whole && app.status.suggest) guesses(async () => {
-      if (!card.inView || !guess.hidden) return;
+      if (!inView(card) || !guess.hidden) return;
       const ids = typical(), {name, known} = await get("suggestion", {ids});
       if (ids !== typical()) return;
       guessed = ids;

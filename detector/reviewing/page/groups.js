@@ -4,11 +4,14 @@ const FIRST_PILES = 10;
 const board = {piles: [], moved: {}, cards: [], selected: new Set(), most: FIRST_PILES, cut: ""};
 const cut = () => ({distance: $("distance").value, least: Math.max(1, parseInt($("least").value) || 1)});
 const viewWatcher = new IntersectionObserver(entries => {
-  for (const {target, isIntersecting} of entries) {
-    const card = board.cards.find(each => each.element === target);
-    if (card && (card.inView = isIntersecting)) card.suggest();
-  }
+  for (const {target, isIntersecting} of entries) if (isIntersecting) board.cards.find(card => card.element === target)?.suggest();
 });
+
+// Measured when asked: an observer's news comes a frame late, and a key may come first.
+function inView({element}) {
+  const {top, bottom} = element.getBoundingClientRect(), view = $("main").getBoundingClientRect();
+  return bottom > view.top && top < view.bottom;
+}
 
 async function showPiles() {
   const named = app.state.tab === "named", asked = JSON.stringify([cut(), named, app.status.looking.grouped]);
@@ -48,7 +51,6 @@ function drawPiles(recut) {
   });
   arrange($("piles"), board.cards.map(card => card.element));
   viewWatcher.disconnect();
-  for (const card of old) card.inView = false;
   for (const card of board.cards) viewWatcher.observe(card.element);
   $("more-piles").hidden = board.piles.length <= board.most;
   if (focused >= 0 && !board.cards.includes(old[focused])) {
@@ -89,7 +91,7 @@ async function decideSelected(action, label) {
 
 function pileKeys() {
   const here = board.cards.findIndex(card => card.element.contains(document.activeElement));
-  const go = step => () => goToCard(here < 0 ? board.cards.find(card => card.inView) : board.cards[here + step]);
+  const go = step => () => goToCard(here < 0 ? board.cards.find(inView) : board.cards[here + step]);
   const drop = () => decideSelected("drop");
   return {j: go(1), k: go(-1), ...board.selected.size && {
     n: () => selectionForm.firstChild.focus(), b: () => decideSelected("name", NOT_AN_OBJECT), m: () => decideSelected("gather"),

@@ -83,6 +83,19 @@ def test_groups_are_recut_split_merged_named_and_undone_by_keyboard(reviewed, vi
     assert not decided(tmp_path)
 
 
+def test_a_key_finds_the_first_group_in_view_before_the_next_frame(reviewed, visit):
+    page = visit(reviewed())
+    page.set_viewport_size({"width": 1200, "height": 300})
+    press = """async index => {
+        await refresh();
+        document.activeElement.blur();
+        $("main").scrollTop += board.cards[index].element.getBoundingClientRect().y - $("main").offsetTop;
+        document.body.dispatchEvent(new KeyboardEvent("keydown", {key: "j", bubbles: true}));
+        return board.cards.findIndex(card => card.element === document.activeElement);
+    }"""
+    assert [page.evaluate(press, index) for index in (0, 2, 1)] == [0, 2, 1]
+
+
 def test_boxes_are_fixed_drawn_and_corrected_and_parts_pointed_at(
     reviewed, visit, tmp_path, photos, detector
 ):
