@@ -42,7 +42,7 @@ def test_the_report_in_a_browser(run, photos, tmp_path, page):
     assert page.locator("figcaption").first.inner_text() == name
 
     page.select_option("#label", hostile)
-    assert all(text.startswith(hostile) for text in page.locator(".box").all_inner_texts())
+    assert all(text.startswith(hostile) for text in page.locator(".box").all_text_contents())
     assert page.locator(".legend").first.inner_text().startswith(hostile)
     page.focus("#next")
     page.keyboard.press("Tab")
