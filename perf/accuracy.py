@@ -49,14 +49,17 @@ SHOWN = {
     "huge": "shown_unknown_huge",
 }
 BY_TASK = {"previous": "map_previous", "current": "map_current"}
-PARTS = "quick accurate peers aerial voc orthogonal combined strict-aerial four"
-STRICT = {  # benchmark, method, last task
-    "voc": (TEN, "ipow", 2),
-    "orthogonal": (TEN, "orthogonal", 1),
-    "combined": (TEN, "combined", 1),
-    "strict-aerial": (AERIAL, "ipow", 1),
-    "four": (FOUR, "ipow", 4),
+# The benchmark, the last task, the method and any settings.
+STRICT: dict[str, tuple[str, int, *tuple[str, ...]]] = {
+    "voc": (TEN, 2, "ipow"),
+    "orthogonal": (TEN, 1, "orthogonal"),
+    "combined": (TEN, 1, "combined"),
+    "four-bits": (TEN, 1, "ipow", "backbone.exact_views=0"),
+    "shuffled": (TEN, 1, "ipow", "concepts.shuffle=true"),
+    "strict-aerial": (AERIAL, 1, "ipow"),
+    "four": (FOUR, 4, "ipow"),
 }
+PARTS = " ".join(["quick", "accurate", "peers", "aerial", *STRICT])
 
 
 def cells(metrics: Metrics, columns: dict[str, str]) -> dict[str, str]:
@@ -160,16 +163,18 @@ def main(
         "Not strict: known classes on VOC's photos, unknown ones on COCO's": [
             {"": name, **row} for name, row in beside.items()
         ],
-        "Not strict": _rows("aerial", bench.pipeline(AERIAL, "ipow", 1))
+        "Not strict": _rows("aerial", bench.pipeline(AERIAL, 1, "ipow"))
         if wanted("aerial")
         else [],
         "Strict": [
             row
-            for part, (benchmark, method, last) in STRICT.items()
+            for part, (benchmark, last, *how) in STRICT.items()
             if wanted(part)
             for row in _rows(
-                f"{benchmark}, {method}",
-                bench.pipeline(benchmark, f"strict-{method}", last, "--strict", "--method", method),
+                ", ".join([benchmark, *how]),
+                bench.pipeline(
+                    benchmark, "-".join(["strict", *how]), last, "--strict", "--method", *how
+                ),
             )
         ],
     }
