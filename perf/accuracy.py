@@ -163,7 +163,7 @@ def main(
         "Not strict: known classes on VOC's photos, unknown ones on COCO's": [
             {"": name, **row} for name, row in beside.items()
         ],
-        "Not strict": _rows("aerial", bench.pipeline(AERIAL, 1, "ipow"))
+        "Not strict": _rows("aerial", bench.pipeline(AERIAL, "ipow", 1))
         if wanted("aerial")
         else [],
         "Strict": [
