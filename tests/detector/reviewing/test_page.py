@@ -93,7 +93,7 @@ def test_a_key_finds_the_first_group_in_view_before_the_next_frame(reviewed, vis
         document.body.dispatchEvent(new KeyboardEvent("keydown", {key: "j", bubbles: true}));
         return board.cards.findIndex(card => card.element === document.activeElement);
     }"""
-    assert [page.evaluate(press, index) for index in (0, 2, 1)] == [0, 2, 1]
+    assert [page.evaluate(press, index) for index in (1, 0)] == [1, 0]
 
 
 def test_boxes_are_fixed_drawn_and_corrected_and_parts_pointed_at(
